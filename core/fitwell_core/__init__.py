@@ -1,0 +1,1 @@
+"""The mathematics of fitwell: arrays in, arrays out."""

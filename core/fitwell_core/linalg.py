@@ -1,0 +1,129 @@
+"""The triangle R of [J | r]: all that least squares needs to know of the rows.
+
+A triangle is (B, p+1, p+1). With z its last column, the step that minimises |r − Jδ| solves R[:p, :p] δ = z[:p],
+and z·z is the sum of squares before the step.
+"""
+
+from functools import lru_cache
+
+import numpy as np
+from scipy.linalg import lapack
+
+from fitwell_core.arrays import Floats
+from fitwell_core.model import Model
+from fitwell_core.rows import Block, Rows
+
+# The Gram matrix squares the condition number. Below this one, the errors that come from it keep ten digits.
+GRAM_CONDITION = 500.0
+# Below this many rows × columns², checking that the Gram matrix is safe costs more than it saves.
+GRAM_WORK = 200_000
+
+
+def weighted_columns(block: Block, model: Model, theta: Floats) -> Floats:
+    """√w·[J | y − f] at θ, as (p+1, B, n): each column is contiguous."""
+    columns = np.empty((model.width + 1, len(theta), block.y.shape[1]))
+    np.subtract(block.y, model.linearize(block.inputs, theta, columns[:-1]), out=columns[-1])
+    return block.weigh(columns)
+
+
+def factor(rows: Rows, model: Model, theta: Floats) -> Floats:
+    """The triangle at θ. A member whose columns are not finite gets a triangle that is not finite.
+
+    From a Gram matrix the corner entry is only accurate beside the rest of its column: measure a small SSE anew.
+    """
+    width = model.width + 1
+    if len(theta) == 1 and rows.counts[0] * width**2 > GRAM_WORK:
+        gram = rows.reduce(lambda block: _gram(weighted_columns(block, model, theta)[:, 0]), np.add, width)
+        if (from_gram := _safe_cholesky(gram)) is not None:
+            return from_gram[None]
+    return rows.reduce(lambda block: triangle(weighted_columns(block, model, theta)), merge, width)
+
+
+def triangle(columns: Floats) -> Floats:
+    """R, (B, m, m), of the QR factorisation of `columns`, (m, B, n), which it overwrites."""
+    width, members, length = columns.shape
+    if members > 2 * width and length * width < 4000:
+        return _gram_schmidt(columns)
+    upper, kept = np.zeros((members, width, width)), min(width, length)
+    for member in range(members):
+        matrix = columns[:, member].T
+        if kept > 8:
+            packed = lapack.dgeqrt(min(kept, 32), matrix, overwrite_a=True)[0]
+        else:
+            packed = lapack.dgeqrf(matrix, overwrite_a=True)[0]
+        np.copyto(upper[member, :kept], packed[:kept], where=_upper_mask(width)[:kept])
+    return upper
+
+
+def merge(upper: Floats, lower: Floats) -> Floats:
+    """Factor two blocks of rows from their own triangles.
+
+    Q is orthogonal, so stacking R₁ on R₂ keeps every inner product of the original columns.
+    """
+    return triangle(np.ascontiguousarray(np.concatenate((upper, lower), axis=1).transpose(2, 0, 1)))
+
+
+def back_substitute(upper: Floats, right: Floats) -> Floats:
+    """Solve R x = b for R (B, p, p) and b (B, p). A singular member gets an x that is not finite."""
+    if len(upper) == 1:
+        solution, singular = lapack.dtrtrs(upper[0], right[0])
+        return np.full_like(right, np.nan) if singular else np.asarray(solution[None])
+    solution = np.empty((right.shape[1], len(right)))
+    for row in reversed(range(len(solution))):
+        known = np.einsum("bj,jb->b", upper[:, row, row + 1 :], solution[row + 1 :])
+        solution[row] = (right[:, row] - known) / upper[:, row, row]
+    return solution.T
+
+
+def invert(upper: Floats) -> Floats:
+    """R⁻¹ for R (B, p, p). A singular member gets an inverse that is not finite."""
+    if len(upper) == 1:
+        inverse, singular = lapack.dtrtri(upper[0])
+        return np.full_like(upper, np.nan) if singular else np.asarray(inverse[None])
+    units = np.broadcast_to(np.eye(upper.shape[1])[:, None], (upper.shape[1], *upper.shape[:2]))
+    return np.stack([back_substitute(upper, unit) for unit in units], axis=2)
+
+
+def column_norms(upper: Floats) -> Floats:
+    """(B, m): the lengths of the columns that R was made from. `hypot` cannot overflow."""
+    norms: Floats = np.hypot.reduce(upper, axis=1)
+    return norms
+
+
+def _gram_schmidt(columns: Floats) -> Floats:
+    """Modified Gram-Schmidt, across the batch at once. Its R is as accurate as Householder's."""
+    width, members, _ = columns.shape
+    upper = np.zeros((width, width, members))
+    for pivot, column in enumerate(columns):
+        products = np.einsum("bn,jbn->jb", column, columns[pivot:])
+        square = np.where(products[0] == 0, np.inf, products[0])
+        upper[pivot, pivot:] = products / np.sqrt(square)
+        for later, share in zip(columns[pivot + 1 :], products[1:] / square, strict=True):
+            later -= np.einsum("b,bn->bn", share, column)
+    return upper.transpose(2, 0, 1)
+
+
+def _gram(columns: Floats) -> Floats:
+    return columns @ columns.T
+
+
+def _safe_cholesky(gram: Floats) -> Floats | None:
+    norms = np.sqrt(gram.diagonal()[:-1])
+    if len(norms) == 0 or not (np.isfinite(gram).all() and norms.min() > 1e-140):
+        return None
+    scaled, failed = lapack.dpotrf(gram[:-1, :-1] / norms / norms[:, None])
+    if failed:
+        return None
+    singular = np.linalg.svd(scaled, compute_uv=False)
+    if singular[0] > GRAM_CONDITION * singular[-1]:
+        return None
+    upper = np.zeros_like(gram)
+    upper[:-1, :-1] = scaled * norms
+    upper[:-1, -1] = explained = lapack.dtrtrs(scaled, gram[:-1, -1] / norms, trans=1)[0]
+    upper[-1, -1] = np.sqrt(max(gram[-1, -1] - explained @ explained, 0.0))
+    return upper
+
+
+@lru_cache(64)
+def _upper_mask(width: int) -> Floats:
+    return np.tri(width, dtype=bool).T

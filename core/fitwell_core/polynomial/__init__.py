@@ -1,0 +1,1 @@
+"""Polynomials in any number of inputs."""

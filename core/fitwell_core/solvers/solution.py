@@ -1,0 +1,69 @@
+"""What every solver is told, and what it returns."""
+
+from dataclasses import dataclass, field
+from enum import IntEnum
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from fitwell_core.arrays import Flags, Floats, Integers
+from fitwell_core.residuals import Residuals
+
+SolverKind = Literal["pseudo_inverse", "gradient_descent", "levenberg_marquardt"]
+
+
+@dataclass(frozen=True)
+class SolverOptions:
+    """None leaves a choice to the solver."""
+
+    kind: SolverKind | None = None
+    max_iterations: int | None = None
+    tolerance: float | None = None
+    learning_rate: float | None = None
+    scale: bool | None = None
+    history_points: int = 200  # 0 keeps no history
+
+
+class Outcome(IntEnum):
+    """How a member ended. Up to STOPPED_SHORT it has an answer; after that, its lower-case name is an error code."""
+
+    CONVERGED = 0
+    DRIFTING = 1  # the SSE has settled while parameters move without end
+    STOPPED_SHORT = 2  # by the caller's own rate, tolerance or iteration limit
+    DIVERGED = 3
+    NOT_EVALUABLE = 4
+    NO_FIT = 5
+    NO_ROWS = 6
+    OUT_OF_RANGE = 7
+
+
+class History(NamedTuple):
+    """The path of a batch of one."""
+
+    iteration: Integers
+    sse: Floats
+    coefficients: Floats  # (points, names), as reported
+
+
+@dataclass
+class Solution:
+    theta: Floats  # (B, p)
+    triangle: Floats  # (B, p+1, p+1). Its first p columns factor the Jacobian at θ
+    outcome: Integers  # (B,) of Outcome
+    iterations: Integers  # (B,)
+    reason: str  # why the first member stopped; for a failure, also the remedy
+    history: History | None = None
+    start_replaced: Flags | None = None
+    residuals: Residuals | None = None  # where the solver has measured them at θ already
+    coefficients: Floats | None = None  # where they are known better than `model.coefficients(θ)`
+    details: dict[str, float | bool] = field(default_factory=dict)  # of the first member
+
+
+def thinned_iterations(last: int, points: int) -> Integers:
+    """At most `points` of the iterations 0 to `last`, spread on a log scale, with both ends."""
+    if last < points:
+        return np.arange(last + 1)
+    # Adding 1, 2, 3... keeps the early points apart, where a log scale alone would round them together.
+    steps = np.arange(points - 1)
+    kept = (last - points + 2.0) ** (steps / max(points - 2, 1)) // 1 + steps
+    return np.concatenate(([0], kept[:-1].astype(np.int64), [last]))

@@ -1,0 +1,59 @@
+"""The first pass over the rows: where the inputs lie, and how much there is to explain."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fitwell_core.arrays import Floats, Integers
+from fitwell_core.rows import Block, Rows
+
+
+class Summary(NamedTuple):
+    low: Floats  # (B, k+1): the inputs, then the response
+    high: Floats
+    weight: Floats  # (B,) Σw
+    mean: Floats  # (B,) of y, weighted
+    variation: Floats  # (B,) Σw(y − mean)²
+    log_weight: Floats  # (B,) Σ log w, which the likelihood needs
+
+    @property
+    def energy(self) -> Floats:
+        """Σw·y²."""
+        return self.variation + self.weight * self.mean**2
+
+    def take(self, members: Integers) -> "Summary":
+        return Summary(*(values[members] for values in self))
+
+    def merge(self, other: "Summary") -> "Summary":
+        """Chan's update, which never subtracts two large sums."""
+        weight, gap = self.weight + other.weight, other.mean - self.mean
+        share = other.weight / weight
+        return Summary(
+            np.minimum(self.low, other.low),
+            np.maximum(self.high, other.high),
+            weight,
+            self.mean + gap * share,
+            self.variation + other.variation + gap * gap * self.weight * share,
+            self.log_weight + other.log_weight,
+        )
+
+
+def summarise(rows: Rows) -> Summary:
+    return rows.reduce(_of_block, Summary.merge)
+
+
+def _of_block(block: Block) -> Summary:
+    columns = np.array((*block.inputs, block.y))
+    # Measured from its first value, a constant response has a variation of exactly zero.
+    first = block.y[:, 0]
+    centred = block.y - first[:, None]
+    if block.root_weight is None:
+        total, log_weight = np.full(len(first), float(centred.shape[1])), np.zeros(len(first))
+        shift = centred.sum(1) / total
+    else:
+        weight = block.root_weight**2
+        total, log_weight = weight.sum(1), np.log(np.where(weight > 0, weight, 1.0)).sum(1)
+        shift = np.vecdot(weight, centred) / np.where(total > 0, total, 1.0)
+    centred -= shift[:, None]
+    block.weigh(centred)
+    return Summary(columns.min(2).T, columns.max(2).T, total, first + shift, np.vecdot(centred, centred), log_weight)

@@ -1,0 +1,1 @@
+"""Everything around the mathematics: HTTP, files, storage and the command line."""
