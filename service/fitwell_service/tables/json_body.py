@@ -1,0 +1,78 @@
+"""A JSON request, split into its table and the rest.
+
+simdjson turns a column of numbers into an array without making a Python object of each.
+What it will not read (NaN, integers beyond 64 bits) goes to pydantic's reader, which also words the errors.
+"""
+
+import codecs
+from collections import Counter
+from typing import Any
+
+import pydantic_core
+import simdjson
+
+from fitwell_core.errors import InvalidError, UnreadableError, pointer_to
+from fitwell_service.tables.json_table import JsonColumns, JsonRows
+from fitwell_service.tables.table import Table, quoted
+
+
+def split_json(body: bytes, field: str) -> tuple[dict[str, Any], Table | None]:
+    """The request without `field`, and the table that `field` holds, if any."""
+    document = parse_json(body)
+    if not isinstance(document, simdjson.Object | dict):
+        raise InvalidError("The request must be a JSON object.", "")
+    request = _members(document, "")
+    data = request.pop(field, None)
+    table = None if data is None else table_of(data, field, body)
+    return {key: _plain(value) for key, value in request.items()}, table
+
+
+def parse_json(body: bytes) -> Any:
+    try:
+        return simdjson.Parser().parse(body)
+    except (ValueError, RuntimeError):
+        try:
+            return pydantic_core.from_json(body.removeprefix(codecs.BOM_UTF8))
+        except ValueError as error:
+            raise UnreadableError(f"The text is not valid JSON: {error}.") from None
+
+
+def table_of(data: Any, field: str, body: bytes) -> Table:
+    """The table in `data`, which is a part of the parsed `body`."""
+    if isinstance(data, simdjson.Object | dict):
+        # simdjson would silently flatten a column that holds arrays.
+        return JsonColumns(_members(_plain(data) if _nests_arrays(body) else data, field), field)
+    if isinstance(data, simdjson.Array | list):
+        return JsonRows(_plain(data), field)
+    example = '{"x": [1, 2], "y": [3, 5]}'
+    raise InvalidError(f"`{field}` must be named columns, such as {example}, or an array of rows.", pointer_to(field))
+
+
+def _members(value: Any, field: str) -> dict[str, Any]:
+    """An object as a dict, with its values still unconverted."""
+    if isinstance(value, dict):
+        return value
+    names = list(value)
+    if len(set(names)) < len(names):
+        [(name, _)] = Counter(names).most_common(1)
+        pointer = pointer_to(field, name) if field else pointer_to(name)
+        raise InvalidError(f"The name {quoted(name)} is given twice. Remove or rename one.", pointer)
+    if len(names) > 256 or "\0" in "".join(names):  # simdjson looks up a name by a linear search for a C string
+        return dict(value.as_dict())
+    return {name: value[name] for name in names}
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, simdjson.Object):
+        return value.as_dict()
+    return value.as_list() if isinstance(value, simdjson.Array) else value
+
+
+def _nests_arrays(body: bytes) -> bool:
+    """Whether an array may lie directly within another: one that follows a colon does not."""
+    at = body.find(b"[")
+    while at >= 0:
+        if not body[max(at - 16, 0) : at].rstrip().endswith(b":"):
+            return True
+        at = body.find(b"[", at + 1)
+    return False

@@ -1,0 +1,103 @@
+"""Named columns, as operations see them. A column is converted, and judged, only when it is asked for."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from itertools import islice
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from fitwell_core.arrays import Floats, Integers
+from fitwell_core.errors import Fault, InvalidError, LimitError, pointer_to
+
+MAX_COLUMNS = 16_384  # as many as a spreadsheet has
+MAX_FAULTS = 20
+INFINITE = "is infinite or too large; give a finite number, or leave the value out"
+
+Keys: TypeAlias = tuple[Integers, list[Any]]
+
+
+class Table(ABC):
+    field = "data"
+    is_file = False
+    reading: dict[str, Any] | None = None
+
+    def __init__(self, names: list[str]) -> None:
+        check_width(len(names))
+        self.names = names
+
+    @abstractmethod
+    def numbers(self, name: str) -> Floats:
+        """float64 with NaN for missing values, or datetime64[us] in UTC with NaT. It may be read-only."""
+
+    @abstractmethod
+    def keys(self, name: str) -> Keys:
+        """The distinct values in order of first appearance, after each row's index into them. Missing is None."""
+
+    def candidates(self) -> list[str]:
+        """The columns that may become the response or an input without being named."""
+        return self.names
+
+    def resolve(self, name: str, pointer: str) -> str:
+        """The column that the request means by `name`, at `pointer`."""
+        if name in self.names:
+            return name
+        if self.is_file:
+            alike = [column for column in self.names if _plain(column) == _plain(name)]
+            if len(alike) == 1:
+                return alike[0]
+        raise InvalidError(f"There is no column {quoted(name)}. The columns are {listed(self.names)}.", pointer)
+
+    def describe_row(self, row: int) -> str:
+        """Where its author would look for a row."""
+        return f"row {row}"
+
+    def pointer(self, name: str, row: int) -> str:
+        return pointer_to(self.field, name, row)
+
+    def fault(self, name: str, row: int, detail: str) -> Fault:
+        """Point at one cell. `detail` goes on from the cell as its subject: "must be above zero"."""
+        return Fault(self.pointer(name, int(row)), f"Column {quoted(name)}, {self.describe_row(int(row))}, {detail}.")
+
+    def refusal(self, name: str, rows: Iterable[int], detail: str) -> InvalidError:
+        """The error for cells that are all wrong in one way. Only the first few rows are looked at."""
+        faults = [self.fault(name, row, detail) for row in islice(rows, MAX_FAULTS)]
+        return InvalidError(faults[0].detail, faults=faults)
+
+    def finite(self, name: str, values: Floats) -> Floats:
+        infinite = np.isinf(values)
+        if infinite.any():
+            raise self.refusal(name, np.flatnonzero(infinite), INFINITE)
+        return values
+
+
+def check_width(columns: int) -> None:
+    if columns > MAX_COLUMNS:
+        raise LimitError(f"The table has more than {MAX_COLUMNS:,} columns. Send only those that are needed.", "/data")
+
+
+def keys_of(values: Sequence[Any]) -> Keys:
+    """Keys from hashable Python values."""
+    index = {label: code for code, label in enumerate(dict.fromkeys(values))}
+    return np.fromiter(map(index.__getitem__, values), np.intp, len(values)), list(index)
+
+
+def keys_of_integers(values: Integers) -> Keys:
+    """Keys from an array. The rows of a group usually lie together, so only one of each run is sorted."""
+    starts = np.flatnonzero(np.r_[True, values[1:] != values[:-1]][: len(values)])
+    labels, first, inverse = np.unique(values[starts], return_index=True, return_inverse=True)
+    order = np.argsort(first)
+    return np.repeat(np.argsort(order)[inverse], np.diff(starts, append=len(values))), labels[order].tolist()
+
+
+def quoted(name: str) -> str:
+    return repr(name if len(name) <= 60 else name[:59] + "…")
+
+
+def listed(names: Sequence[str]) -> str:
+    more = f" and {len(names) - 30:,} more" if len(names) > 30 else ""
+    return (", ".join(map(quoted, names[:30])) or "none") + more
+
+
+def _plain(name: str) -> str:
+    return " ".join(name.split()).casefold()
