@@ -1,5 +1,6 @@
 """The expression tree that formulas are parsed into and that equations and exports are printed from."""
 
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
@@ -38,3 +39,37 @@ class Call:
 
 
 Expr: TypeAlias = Number | Input | Parameter | Negate | Binary | Call
+
+
+def children(expr: Expr) -> tuple[Expr, ...]:
+    if isinstance(expr, Binary):
+        return expr.left, expr.right
+    if isinstance(expr, Negate):
+        return (expr.operand,)
+    return expr.arguments if isinstance(expr, Call) else ()
+
+
+def walk(expr: Expr) -> Iterator[Expr]:
+    """Every node, parents first and from left to right, at any depth."""
+    pending = [expr]
+    while pending:
+        yield (node := pending.pop())
+        pending.extend(reversed(children(node)))
+
+
+def rewrite(expr: Expr, change: Callable[[Expr], Expr]) -> Expr:
+    """Apply `change` to every node, children first."""
+    if isinstance(expr, Binary):
+        expr = Binary(expr.operator, rewrite(expr.left, change), rewrite(expr.right, change))
+    elif isinstance(expr, Negate):
+        expr = Negate(rewrite(expr.operand, change))
+    elif isinstance(expr, Call):
+        expr = Call(expr.function, tuple(rewrite(argument, change) for argument in expr.arguments))
+    return change(expr)
+
+
+def substitute(expr: Expr, values: Mapping[str, float]) -> Expr:
+    """Put numbers in place of the parameters that `values` names."""
+    return rewrite(
+        expr, lambda node: Number(values[node.name]) if isinstance(node, Parameter) and node.name in values else node
+    )
