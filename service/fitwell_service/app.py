@@ -1,0 +1,58 @@
+"""The application."""
+
+import asyncio
+import signal
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from functools import cache, partial
+from importlib.metadata import version
+
+from fastapi import FastAPI
+from fastapi.exceptions import RequestValidationError
+from fastapi_offline import FastAPIOffline
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from fitwell_service import logs, openapi
+from fitwell_service.access import Access
+from fitwell_service.compute.worker import Worker
+from fitwell_service.middleware import AroundRequests
+from fitwell_service.problems import answer_error
+from fitwell_service.processes import follow_parent
+from fitwell_service.routes import fitting, health, saved
+from fitwell_service.settings import Settings
+
+
+def create_app(settings: Settings) -> FastAPI:
+    @asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        app.state.worker = worker = Worker(settings)
+        warming = asyncio.create_task(worker.pool.warm())
+        yield
+        await warming
+        worker.close()
+
+    app = FastAPIOffline(
+        title="fitwell",
+        version=version("fitwell"),
+        lifespan=lifespan,
+        redoc_url=None,
+        redirect_slashes=False,
+        separate_input_output_schemas=False,
+        generate_unique_id_function=lambda route: route.name,
+        swagger_ui_parameters={"defaultModelsExpandDepth": 0, "tryItOutEnabled": True, "validatorUrl": None},
+        exception_handlers=dict.fromkeys([HTTPException, RequestValidationError, ClientDisconnect], answer_error),
+    )
+    for routes in (fitting, saved, health):
+        app.include_router(routes.router)
+    app.add_middleware(AroundRequests, access=Access(settings))
+    app.openapi = cache(partial(openapi.document, app))  # type: ignore[method-assign]
+    return app
+
+
+def create_worker() -> FastAPI:
+    """What each of uvicorn's worker processes starts with."""
+    settings = Settings()
+    logs.configure(settings.log_level)
+    follow_parent(then=signal.SIGTERM)
+    return create_app(settings)

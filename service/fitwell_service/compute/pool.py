@@ -1,0 +1,92 @@
+"""Child processes for large jobs. Threads would not do: parsing holds the GIL, and a thread cannot be stopped."""
+
+import asyncio
+import logging
+import multiprocessing
+from multiprocessing.reduction import send_handle
+from typing import BinaryIO, cast
+
+from fitwell_service import logs, metrics
+from fitwell_service.compute.child import serve_tasks
+from fitwell_service.compute.spool import load
+from fitwell_service.compute.task import Result, Task
+from fitwell_service.problems import Problem
+
+# Children are forked from a process that has imported all this, so a replacement is ready in milliseconds.
+_PRELOADED = ["fitwell_service.compute.child", "fitwell_service.saving", "fitwell_service.tables.files"]
+_processes = multiprocessing.get_context("forkserver")
+_processes.set_forkserver_preload(_PRELOADED)
+
+log = logging.getLogger(__name__)
+
+
+class _Child:
+    def __init__(self, log_level: str) -> None:
+        self._connection, theirs = _processes.Pipe()
+        self._process = _processes.Process(target=serve_tasks, args=(theirs, log_level))
+        with theirs:
+            self._process.start()
+
+    def has_died(self) -> bool:
+        """An idle child says nothing, so anything to read is the end of its pipe."""
+        return self._connection.poll()
+
+    async def run(self, task: Task[Result], spool: BinaryIO, size: int) -> bytes:
+        self._connection.send((task, size, logs.request_id.get()))
+        send_handle(self._connection, spool.fileno(), self._process.pid)
+        loop, answered = asyncio.get_running_loop(), asyncio.Event()
+        loop.add_reader(self._connection.fileno(), answered.set)
+        try:
+            await answered.wait()
+        finally:
+            loop.remove_reader(self._connection.fileno())
+        return self._connection.recv_bytes()
+
+    def kill(self) -> None:
+        self._process.kill()
+        self._connection.close()
+
+
+class Pool:
+    """It grows as it is asked to: the lanes bound how many tasks run at once."""
+
+    def __init__(self, log_level: str) -> None:
+        self._log_level = log_level
+        self._idle: list[_Child] = []
+        self._warming = asyncio.Lock()
+
+    async def warm(self) -> None:
+        """Have a child ready for the next task."""
+        async with self._warming:
+            self._idle.append(await self._take())
+
+    async def run(self, task: Task[Result], spool: BinaryIO, size: int) -> Result:
+        """Run a task on the first `size` bytes of the spool. Cancelling this kills the child."""
+        child = await self._take()
+        try:
+            pickled = await child.run(task, spool, size)
+        except BaseException as error:
+            child.kill()
+            metrics.CHILDREN_LOST.inc()
+            if not isinstance(error, EOFError | OSError):
+                raise
+            log.warning("a child process died in a job")
+            detail = "The process that ran the job died, perhaps for want of memory. Try again, or send a smaller job."
+            raise Problem(503, "job_lost", detail) from None
+        self._idle.append(child)
+        outcome = load(pickled, spool)
+        if isinstance(outcome, BaseException):
+            raise outcome
+        return cast(Result, outcome)
+
+    def close(self) -> None:
+        while self._idle:
+            self._idle.pop().kill()
+
+    async def _take(self) -> _Child:
+        while self._idle:
+            child = self._idle.pop()  # the one used last has its memory at hand
+            if not child.has_died():
+                return child
+            child.kill()
+        return await asyncio.to_thread(_Child, self._log_level)

@@ -1,0 +1,38 @@
+"""One JSON object a line on standard error. Nothing that a caller sent, but for a request id, is written."""
+
+import logging
+import traceback
+from contextvars import ContextVar
+from datetime import UTC, datetime
+from typing import Any
+
+import orjson
+
+request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
+
+
+class JsonFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        line: dict[str, Any] = {
+            "time": datetime.fromtimestamp(record.created, UTC),
+            "level": record.levelname.lower(),
+            "message": record.getMessage().strip(),
+            "pid": record.process,
+            **getattr(record, "fields", {}),
+        }
+        if current := request_id.get():
+            line["request_id"] = current
+        if record.exc_info and (error := record.exc_info[1]):
+            # An exception's own message may quote data, so only its type and its place are kept.
+            line["error"] = type(error).__name__
+            line["stack"] = [f"{at.filename}:{at.lineno} {at.name}" for at in traceback.extract_tb(error.__traceback__)]
+        return orjson.dumps(line).decode()
+
+
+def configure(level: str) -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(JsonFormatter())
+    logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
+    logging.captureWarnings(True)
+    for name in ("fitwell_service", "uvicorn"):  # other libraries' chatter could hold queries and their values
+        logging.getLogger(name).setLevel(level.upper())

@@ -1,0 +1,75 @@
+"""The OpenAPI document: what FastAPI derives from the routes, and what it cannot see."""
+
+from typing import Any
+
+from fastapi import FastAPI
+from fastapi.openapi.utils import get_openapi
+from pydantic.json_schema import models_json_schema
+
+from fitwell_service.access import GUARDED
+from fitwell_service.routes.described import request_models
+from fitwell_service.schemas.problem import ProblemDetails
+
+_DESCRIPTION = """\
+Send data and a model. Get coefficients with their errors, a prediction grid with its bands, and the solver's history.
+
+A 200 is a minimum of the loss, and `warnings` says what the data cannot tell. Every error is `application/problem+json`
+with a stable `code`. If the service has keys, enter one under **Authorize**.
+"""
+_TAGS = {
+    "fitting": "From data to a fit. Nothing is stored.",
+    "curves": "From the `curve` of a fit, or the name of a saved one, to answers.",
+    "saved": "Named fits, with versions that never change.",
+    "operations": "Probes and metrics.",
+}
+_BEARER = {"type": "http", "scheme": "bearer", "description": "One of FITWELL_API_KEYS, if that is set."}
+_UPLOAD = {
+    "title": "Upload",
+    "description": "A request whose data is a file.",
+    "type": "object",
+    "required": ["request", "data"],
+    "properties": {
+        "request": {
+            "type": "string",
+            "description": "The JSON request, without `data`.",
+            "examples": ['{"model": {"kind": "polynomial", "degree": 2}}'],
+        },
+        "data": {
+            "type": "string",
+            "format": "binary",
+            "description": "CSV, TSV, text columns, xlsx, JSON, Parquet or Arrow IPC.",
+        },
+    },
+}
+
+
+def document(app: FastAPI) -> dict[str, Any]:
+    spec = get_openapi(
+        title=app.title,
+        version=app.version,
+        description=_DESCRIPTION,
+        routes=app.routes,
+        tags=[{"name": name, "description": text} for name, text in _TAGS.items()],
+        separate_input_output_schemas=False,
+    )
+    models = sorted([*request_models, ProblemDetails], key=lambda model: model.__name__)
+    _, bodies = models_json_schema(
+        [(model, "validation") for model in models], ref_template="#/components/schemas/{model}"
+    )
+    schemas = spec["components"]["schemas"] | bodies["$defs"] | {"Upload": _UPLOAD}
+    spec["components"] = {"schemas": dict(sorted(schemas.items())), "securitySchemes": {"key": _BEARER}}
+    _mark_doubles(schemas)
+    for path, methods in spec["paths"].items():
+        for operation in methods.values() if path.startswith(GUARDED) else ():
+            operation["security"] = [{"key": []}, {}]
+    return spec
+
+
+def _mark_doubles(schema: Any) -> None:
+    """Without a format, many client generators choose 32 bits, or a decimal."""
+    if isinstance(schema, dict):
+        if schema.get("type") == "number":
+            schema["format"] = "double"
+        schema = list(schema.values())
+    for part in schema if isinstance(schema, list) else ():
+        _mark_doubles(part)

@@ -1,0 +1,45 @@
+"""How routes describe themselves to OpenAPI.
+
+A job validates its own body, in whichever process it runs, so FastAPI is told of a body without being given it.
+"""
+
+from typing import Any
+
+from pydantic import BaseModel
+
+from fitwell_service.schemas.examples import EXAMPLES
+
+BINARY = {"schema": {"type": "string", "format": "binary"}}
+
+_ERRORS = {
+    400: "The body is not valid JSON or multipart.",
+    401: "The service has keys, and none of them was sent.",
+    403: "The service has no keys, and the request has a foreign `Host` or comes from a page on another site.",
+    404: "No such fit is saved.",
+    413: "The body has too many bytes.",
+    422: "The request is invalid or past a limit, or no fit was found.",
+    503: "The service is busy, or the database is unavailable. Try again after `Retry-After` seconds.",
+    504: "The request was stopped at the time limit.",
+}
+
+request_models: set[type[BaseModel]] = set()
+
+
+def reference(name: str) -> dict[str, str]:
+    return {"$ref": f"#/components/schemas/{name}"}
+
+
+def errors(*statuses: int) -> dict[int | str, dict[str, Any]]:
+    content = {"application/problem+json": {"schema": reference("ProblemDetails")}}
+    return {status: {"description": _ERRORS[status], "content": content} for status in statuses}
+
+
+def takes(model: type[BaseModel], operation: str) -> dict[str, Any]:
+    """The `openapi_extra` of a route whose body is `model`: JSON and, if it holds data, an upload."""
+    request_models.add(model)
+    content: dict[str, Any] = {"application/json": {"schema": reference(model.__name__)}}
+    if operation in EXAMPLES:
+        content["application/json"]["examples"] = EXAMPLES[operation]
+    if "data" in model.model_fields:
+        content["multipart/form-data"] = {"schema": reference("Upload")}
+    return {"requestBody": {"required": True, "content": content}}

@@ -1,0 +1,135 @@
+"""Routes that store nothing."""
+
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Query, Request, Response
+
+from fitwell_service import jobs
+from fitwell_service.compute.answers import respond
+from fitwell_service.compute.visit import admit
+from fitwell_service.operations.presets import presets
+from fitwell_service.routes.described import BINARY, errors, takes
+from fitwell_service.schemas import answers, requests
+
+router = APIRouter(prefix="/v1", responses=errors(401, 403))
+
+_FROM_DATA = errors(400, 413, 422, 503, 504)
+_FROM_CURVE = errors(400, 404, 413, 422, 503, 504)
+_TABLES = {
+    "text/csv": {"schema": {"type": "string"}},
+    "application/vnd.apache.parquet": BINARY,
+    "application/vnd.apache.arrow.file": BINARY,
+}
+
+
+async def _answer(request: Request, operation: str, **options: str) -> Response:
+    async with admit(request) as visit:
+        reply = await visit.run(jobs.run, operation, **options)
+    return respond(request, reply.body, reply.media_type)
+
+
+@router.post(
+    "/fit",
+    tags=["fitting"],
+    response_model=answers.FitAnswer,
+    responses=_FROM_DATA,
+    openapi_extra=takes(requests.FitRequest, "fit"),
+)
+async def fit(request: Request) -> Response:
+    """Fit one model to one dataset. Nothing is stored."""
+    return await _answer(request, "fit")
+
+
+@router.post(
+    "/fit/groups",
+    tags=["fitting"],
+    response_model=answers.GroupsAnswer,
+    responses={200: {"content": _TABLES}} | _FROM_DATA,
+    openapi_extra=takes(requests.GroupsRequest, "groups"),
+)
+async def fit_groups(request: Request) -> Response:
+    """Fit the model to each group of rows. By `Accept`, the answer is JSON or one flat table."""
+    return await _answer(request, "groups", accept=request.headers.get("accept", ""))
+
+
+@router.post(
+    "/compare",
+    tags=["fitting"],
+    response_model=answers.CompareAnswer,
+    responses=_FROM_DATA,
+    openapi_extra=takes(requests.CompareRequest, "compare"),
+)
+async def compare(request: Request) -> Response:
+    """Fit several models to one dataset, and rank them by AICc."""
+    return await _answer(request, "compare")
+
+
+@router.post(
+    "/expand",
+    tags=["fitting"],
+    response_model=answers.ExpandAnswer,
+    responses=_FROM_DATA,
+    openapi_extra=takes(requests.ExpandRequest, "expand"),
+)
+async def expand(request: Request) -> Response:
+    """Give a polynomial's design matrix: one column a term, one row a row of the data."""
+    return await _answer(request, "expand")
+
+
+@router.post(
+    "/plot",
+    tags=["fitting"],
+    response_class=Response,
+    responses={200: {"content": {"image/svg+xml": BINARY, "image/png": BINARY}}} | _FROM_DATA,
+    openapi_extra=takes(requests.FitRequest, "plot"),
+)
+async def plot(
+    request: Request,
+    format: Annotated[Literal["svg", "png"], Query(description="The kind of image.")] = "svg",
+    view: Annotated[Literal["fit", "residuals", "convergence"], Query(description="What to draw.")] = "fit",
+    xscale: Annotated[Literal["linear", "log"] | None, Query(description="The scale of the input's axis.")] = None,
+) -> Response:
+    """Fit, and draw the fit."""
+    return await _answer(request, "plot", format=format, view=view, **({"xscale": xscale} if xscale else {}))
+
+
+@router.get("/presets", tags=["fitting"], response_model=answers.PresetsAnswer)
+async def list_presets(request: Request) -> Response:
+    """List the named formulas, with the meaning of their variables and parameters."""
+    return respond(request, jobs.encode(presets()))
+
+
+@router.post(
+    "/predict",
+    tags=["curves"],
+    response_model=answers.PredictAnswer,
+    responses=_FROM_CURVE,
+    openapi_extra=takes(requests.PredictRequest, "predict"),
+)
+async def predict(request: Request) -> Response:
+    """Evaluate a curve, with its bands, at points or on a grid."""
+    return await _answer(request, "predict")
+
+
+@router.post(
+    "/invert",
+    tags=["curves"],
+    response_model=answers.InvertAnswer,
+    responses=_FROM_CURVE,
+    openapi_extra=takes(requests.InvertRequest, "invert"),
+)
+async def invert(request: Request) -> Response:
+    """Find the inputs at which a curve takes given values, with their intervals."""
+    return await _answer(request, "invert")
+
+
+@router.post(
+    "/export",
+    tags=["curves"],
+    response_model=answers.ExportAnswer,
+    responses=_FROM_CURVE,
+    openapi_extra=takes(requests.ExportRequest, "export"),
+)
+async def export(request: Request) -> Response:
+    """Write a curve as source code."""
+    return await _answer(request, "export")

@@ -1,0 +1,33 @@
+"""Liveness, readiness and metrics."""
+
+import asyncio
+
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import PlainTextResponse
+
+from fitwell_service import metrics
+from fitwell_service.compute.worker import Worker
+from fitwell_service.routes.described import errors
+from fitwell_service.schemas.health import Health, Readiness
+
+router = APIRouter(tags=["operations"], responses=errors(403))
+
+
+@router.get("/healthz")
+async def health() -> Health:
+    """Answer as long as the worker runs, however busy it is."""
+    return Health(status="ok")
+
+
+@router.get("/readyz", responses=errors(503))
+async def readiness(request: Request) -> Readiness:
+    """Answer once large jobs can run too. A database that is down is reported, and leaves the service ready."""
+    worker: Worker = request.app.state.worker
+    await worker.pool.warm()
+    return Readiness(status="ok", database="ok" if await worker.database.is_available(within=1) else "unavailable")
+
+
+@router.get("/metrics", response_class=PlainTextResponse, responses=errors(401))
+async def get_metrics() -> Response:
+    """Give Prometheus metrics, summed over this replica's workers."""
+    return Response(await asyncio.to_thread(metrics.exposition), media_type=metrics.MEDIA_TYPE)

@@ -1,0 +1,55 @@
+"""`fitwell serve`: uvicorn workers under a supervisor that replaces any that die."""
+
+import os
+import sys
+import tempfile
+from typing import Any
+
+import uvicorn
+from pydantic import ValidationError
+from uvicorn.supervisors import Multiprocess
+
+from fitwell_service import logs
+from fitwell_service.settings import Settings
+
+# Processes give the parallelism: BLAS threads in several of them only fight.
+_ONE_THREAD = dict.fromkeys(
+    ["OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"], "1"
+)
+
+
+def serve(host: str | None = None, port: int | None = None, workers: int | None = None) -> None:
+    """Serve until a signal says to stop. An argument that is None comes from the environment, or is the default."""
+    given = {"FITWELL_HOST": host, "FITWELL_PORT": port, "FITWELL_WORKERS": workers}
+    os.environ.update({name: str(value) for name, value in given.items() if value is not None} | _ONE_THREAD)
+    try:
+        settings = Settings()
+    except ValidationError as error:
+        sys.exit("\n".join(_explain(fault) for fault in error.errors()))
+    logs.configure(settings.log_level)
+
+    config = uvicorn.Config(
+        "fitwell_service.app:create_worker",
+        factory=True,
+        host=settings.host,
+        port=settings.port,
+        workers=settings.workers,
+        ws="none",
+        log_config=None,
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        timeout_keep_alive=75,  # longer than a proxy's, so that the proxy is the one to close
+        timeout_worker_healthcheck=30,
+        timeout_graceful_shutdown=int(settings.timeout_seconds) + 5,
+    )
+    with tempfile.TemporaryDirectory(prefix="fitwell-metrics-") as folder, config.bind_socket() as listener:
+        os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
+        supervisor = Multiprocess(config, [listener])
+        supervisor.run()
+
+
+def _explain(fault: Any) -> str:
+    """A bad setting by name, and not by value: the value may be a key."""
+    name = "".join(f"FITWELL_{field.upper()}: " for field in fault["loc"][:1])
+    return f"fitwell cannot start: {name}{fault['msg'].removeprefix('Value error, ')}."

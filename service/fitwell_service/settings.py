@@ -1,0 +1,67 @@
+"""Every setting of the service. Each is read from the environment variable FITWELL_<NAME>."""
+
+import os
+from dataclasses import fields
+from ipaddress import ip_address
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, PositiveFloat, PositiveInt, SecretStr, field_validator, model_validator
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from fitwell_service.limits import Limits
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def _default_database_url() -> SecretStr:
+    data_home = Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local" / "share")
+    return SecretStr(f"sqlite:///{data_home / 'fitwell' / 'fits.db'}")
+
+
+class Settings(BaseSettings, Limits):
+    model_config = SettingsConfigDict(env_prefix="FITWELL_", env_ignore_empty=True, frozen=True)
+
+    host: str = "127.0.0.1"
+    port: int = Field(8000, ge=1, le=65535)
+    workers: PositiveInt = 1
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+    database_url: SecretStr = Field(default_factory=_default_database_url)
+
+    api_keys: Annotated[tuple[SecretStr, ...], NoDecode] = ()
+    allow_no_keys: bool = False
+    allowed_hosts: Annotated[tuple[str, ...], NoDecode] = ()
+
+    timeout_seconds: PositiveFloat = Field(120, allow_inf_nan=False)
+    max_queued_jobs: PositiveInt = 128
+    max_bytes_in_flight: PositiveInt = 512 * 2**20
+
+    @field_validator("api_keys", "allowed_hosts", mode="before")
+    @classmethod
+    def _split_at_commas(cls, value: Any) -> Any:
+        return value.replace(",", " ").split() if isinstance(value, str) else value
+
+    @field_validator(*(limit.name for limit in fields(Limits)))
+    @classmethod
+    def _positive(cls, value: float) -> float:
+        if not value > 0:
+            raise ValueError("a limit must be above zero")
+        return value
+
+    @model_validator(mode="after")
+    def _open_only_on_purpose(self) -> Self:
+        if not (is_loopback(self.host) or self.api_keys or self.allow_no_keys):
+            raise ValueError(
+                f"anyone who can reach {self.host} could use the service and read its saved fits. "
+                "Set FITWELL_API_KEYS, or FITWELL_ALLOW_NO_KEYS=true if something else guards it"
+            )
+        return self
+
+    @property
+    def limits(self) -> Limits:
+        return Limits(**{limit.name: getattr(self, limit.name) for limit in fields(Limits)})

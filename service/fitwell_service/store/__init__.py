@@ -1,0 +1,1 @@
+"""Saved fits, in SQLite or PostgreSQL."""

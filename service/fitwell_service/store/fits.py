@@ -1,0 +1,104 @@
+"""What can be done with saved fits. A version is only ever added, or removed with its whole name."""
+
+import re
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
+
+import orjson
+import sqlalchemy as sa
+
+from fitwell_core.errors import Fault, InvalidError
+from fitwell_service.problems import Problem
+from fitwell_service.schemas.saved import NAME_PATTERN
+from fitwell_service.store.database import lock
+from fitwell_service.store.record import Record
+from fitwell_service.store.schema import versions
+
+_REFERENCE = re.compile(rf"({NAME_PATTERN})(?:@([1-9][0-9]{{0,8}}))?")
+_ANSWER_COLUMNS = ("name", "version", "saved_at", "filename", "request", "answer")
+
+
+class Saved(NamedTuple):
+    version: int
+    is_new: bool
+    answer: bytes
+
+
+def save(connection: sa.Connection, name: str, record: Record) -> Saved:
+    """Add the name's next version, unless its latest was made from the same request."""
+    lock(connection, name)
+    latest = connection.execute(_select(name, None, "version", "fingerprint")).first()
+    if latest and latest.fingerprint == record.fingerprint:
+        return Saved(latest.version, False, answer(connection, name, latest.version))
+    version = latest.version + 1 if latest else 1
+    row = {"name": name, "version": version, "saved_at": datetime.now(UTC).replace(tzinfo=None), **record._asdict()}
+    connection.execute(versions.insert(), row)
+    return Saved(version, True, _answer_of(*(row[column] for column in _ANSWER_COLUMNS)))
+
+
+def answer(connection: sa.Connection, name: str, version: int | None) -> bytes:
+    return _answer_of(*_find(connection, name, version, *_ANSWER_COLUMNS))
+
+
+def data(connection: sa.Connection, name: str, version: int | None) -> tuple[bytes, str | None]:
+    """The data, and its file name if it was uploaded."""
+    row = _find(connection, name, version, "data", "filename")
+    return row.data, row.filename
+
+
+def curve(connection: sa.Connection, reference: str) -> dict[str, Any]:
+    """The curve that `name` or `name@3` stands for."""
+    match = _REFERENCE.fullmatch(reference)
+    if not match:
+        raise InvalidError('A `curve` that is text must name a saved fit, as "name" or "name@3" does.', "/curve")
+    row = connection.execute(_select(match[1], int(match[2]) if match[2] else None, "curve")).first()
+    if row is None:
+        detail = _not_saved(reference)
+        raise Problem(404, "fit_not_found", detail, [Fault("/curve", detail)])
+    found: dict[str, Any] = orjson.loads(row.curve)
+    return found
+
+
+def page(connection: sa.Connection, after: str, limit: int) -> bytes:
+    """The latest version of each of the `limit` names that follow `after`."""
+    name, version = versions.c.name, versions.c.version
+    latest = sa.select(name, sa.func.max(version).label("version")).where(name > after).group_by(name)
+    names = latest.order_by(name).limit(limit + 1).subquery()
+    query = sa.select(name, version, versions.c.saved_at, versions.c.equation)
+    query = query.join(names, (name == names.c.name) & (version == names.c.version)).order_by(name)
+    rows = [row._asdict() for row in connection.execute(query)]
+    return _encode({"fits": rows[:limit], "next": rows[limit - 1]["name"] if len(rows) > limit else None})
+
+
+def delete(connection: sa.Connection, name: str) -> None:
+    lock(connection, name)
+    if not connection.execute(versions.delete().where(versions.c.name == name)).rowcount:
+        raise Problem(404, "fit_not_found", _not_saved(name))
+
+
+def _select(name: str, version: int | None, *columns: str) -> sa.Select[*tuple[Any, ...]]:
+    query = sa.select(*(versions.c[column] for column in columns)).where(versions.c.name == name)
+    if version is None:
+        return query.order_by(versions.c.version.desc()).limit(1)
+    return query.where(versions.c.version == version)
+
+
+def _find(connection: sa.Connection, name: str, version: int | None, *columns: str) -> sa.Row[*tuple[Any, ...]]:
+    row = connection.execute(_select(name, version, *columns)).first()
+    if row is None:
+        raise Problem(404, "fit_not_found", _not_saved(f"{name}@{version}" if version else name))
+    return row
+
+
+def _not_saved(reference: str) -> str:
+    return f"No fit is saved as {reference}. GET /v1/fits lists the names, each with its latest version."
+
+
+def _answer_of(name: str, version: int, saved_at: datetime, filename: str | None, request: bytes, fit: bytes) -> bytes:
+    """The fit's answer with more members in front. It is spliced, since it may be large."""
+    head = {"name": name, "version": version, "saved_at": saved_at, "filename": filename}
+    return b"".join([_encode(head)[:-1], b',"request":', request, b",", memoryview(fit)[1:]])
+
+
+def _encode(value: object) -> bytes:
+    return orjson.dumps(value, option=orjson.OPT_NAIVE_UTC | orjson.OPT_UTC_Z)

@@ -1,0 +1,24 @@
+import os
+
+import pytest
+
+from servers import serving
+
+
+@pytest.fixture(scope="session")
+def server():
+    """One real service with default settings, shared by the tests that do it no harm."""
+    with serving() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def client(server):
+    return server.client
+
+
+def pytest_sessionfinish(session):
+    """CI installs every program that a test needs, so a skip there is a failure."""
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    if os.environ.get("FITWELL_TESTS_MUST_RUN") and reporter.stats.get("skipped"):
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED
