@@ -1,0 +1,58 @@
+# nginx in front of two replicas, which share saved fits in PostgreSQL. See docs/operations.md.
+
+x-replica: &replica
+  build: .
+  init: true
+  restart: unless-stopped
+  stop_grace_period: 130s # the time limit and a little more, so that jobs in flight finish
+  cap_drop: [ALL]
+  security_opt: ["no-new-privileges:true"]
+  environment:
+    FITWELL_DATABASE_URL: postgresql://fitwell@database/fitwell
+    PGPASSWORD: ${FITWELL_DATABASE_PASSWORD:-fitwell}
+    FITWELL_WORKERS: ${FITWELL_WORKERS:-1}
+    FITWELL_API_KEYS: ${FITWELL_API_KEYS:-}
+    # The one published port is on loopback. Set keys before you publish it more widely.
+    FITWELL_ALLOW_NO_KEYS: "true"
+    FITWELL_ALLOWED_HOSTS: fitwell,replica-1,replica-2
+  healthcheck:
+    test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8000/readyz')"]
+    interval: 5s
+    timeout: 5s
+    start_period: 30s
+  depends_on:
+    database:
+      condition: service_healthy
+
+services:
+  fitwell:
+    image: nginxinc/nginx-unprivileged:1.28-alpine
+    restart: unless-stopped
+    ports: ["127.0.0.1:${FITWELL_PORT:-8000}:8000"]
+    volumes: ["./deploy/nginx.conf:/etc/nginx/nginx.conf:ro"]
+    healthcheck:
+      test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:8000/healthz"]
+      interval: 5s
+    depends_on:
+      replica-1:
+        condition: service_healthy
+      replica-2:
+        condition: service_healthy
+
+  replica-1: *replica
+  replica-2: *replica
+
+  database:
+    image: postgres:17-alpine
+    restart: unless-stopped
+    environment:
+      POSTGRES_USER: fitwell
+      POSTGRES_PASSWORD: ${FITWELL_DATABASE_PASSWORD:-fitwell}
+    volumes: ["saved-fits:/var/lib/postgresql/data"]
+    healthcheck:
+      test: [CMD, pg_isready, -h, 127.0.0.1, -U, fitwell]
+      interval: 2s
+      retries: 30
+
+volumes:
+  saved-fits:
