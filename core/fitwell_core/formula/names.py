@@ -42,6 +42,11 @@ def assign_roles(text: str, columns: Sequence[str], inputs: Sequence[str] | None
     else:
         bound = tuple(name for name in dict.fromkeys(inputs) if name in unsettled)
     variables = bound or ("x",)
+    if not bound and "x" in listed:
+        raise InvalidError(
+            "x is the model's input, so it cannot be a parameter. Remove it, or name the input by its column.",
+            "/model/parameters/x",
+        )
     parameters = tuple(
         name for name in usage.names if name in listed or not (name in variables or name in usage.constants)
     )
@@ -62,7 +67,7 @@ def assign_roles(text: str, columns: Sequence[str], inputs: Sequence[str] | None
             f"input's name in place of x, or list in `parameters` whichever of '{bound[0]}' and x is a parameter.",
             POINTER,
         )
-    if not bound and ("x" in parameters or ("x" not in usage.names and len(parameters) > 1)):
+    if not bound and "x" not in usage.names and len(parameters) > 1:
         raise InvalidError(
             f"The formula has no input. Write x, or name a column: {_list(columns if inputs is None else inputs)}.",
             POINTER,

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from fitwell_core.errors import InvalidError
+from fitwell_core.formula.functions import FUNCTIONS
 from fitwell_core.formula.parse import NAME, QUOTED, unquote
 from fitwell_core.formula.tree import Binary, Call, Expr, Negate, Number
 
@@ -25,10 +26,22 @@ class Notation:
     """Templates take their operands as {0} and {1}. Without one, an operator is infix and a function is name(...)."""
 
     number: Callable[[float], str] = shortest
-    templates: Mapping[str, str] = field(default_factory=dict)  # by operator or function; each yields an atom
+    templates: Mapping[str, str] = field(default_factory=dict)  # by operator or function
     times: str = "*"
+    over: str = "/"
+    power: str = "^"
     brackets: str = "({0})"
-    raised: str | None = None  # an infix power whose exponent needs no brackets
+    superscript: str | None = None  # a power whose exponent needs no brackets
+
+
+def calls(spellings: Mapping[str, str], brackets: str = "({0})") -> dict[str, str]:
+    """Templates that write each function, or operator, as a call of the function that `spellings` gives for it."""
+    templates = {}
+    for name, spelling in spellings.items():
+        is_unary = name in FUNCTIONS and len(FUNCTIONS[name].slopes) == 1
+        escaped = spelling.replace("{", "{{").replace("}", "}}")
+        templates[name] = escaped + brackets.format("{0}" if is_unary else "{0}, {1}")
+    return templates
 
 
 def render(expr: Expr, notation: Notation, name: Callable[[str], str]) -> str:
@@ -72,11 +85,11 @@ def render(expr: Expr, notation: Notation, name: Callable[[str], str]) -> str:
             return f"{left} {operator} {right}", SUM
         if operator == "^":
             left = left if left_level == ATOM else bracket(left)
-            if notation.raised:
-                return notation.raised.format(left, right), POWER
-            return f"{left}^{right if right_level == ATOM else bracket(right)}", POWER
+            if notation.superscript:
+                return notation.superscript.format(left, right), POWER
+            return left + notation.power + (right if right_level == ATOM else bracket(right)), POWER
         left, right = bracket(left) if left_level == SUM else left, right if right_level > PRODUCT else bracket(right)
-        return left + (notation.times if operator == "*" else "/") + right, PRODUCT
+        return left + (notation.times if operator == "*" else notation.over) + right, PRODUCT
 
     return show(expr)[0]
 

@@ -28,3 +28,13 @@ class Symmetry(NamedTuple):
         for name, text in self.change.items():
             moved[is_due, names.index(name)] = evaluate(text)[is_due]
         return moved
+
+
+def positive(name: str, *flipped: str) -> Symmetry:
+    """Make a parameter positive. Those in `flipped` change sign with it."""
+    return Symmetry(name, {each: f"-{each}" for each in (name, *flipped)})
+
+
+def ordered(*pairs: tuple[str, str]) -> Symmetry:
+    """Put the first pair in rising order. The other pairs change places with it."""
+    return Symmetry(f"{pairs[0][1]} - {pairs[0][0]}", dict(pairs) | {second: first for first, second in pairs})
