@@ -1,5 +1,6 @@
 """One pass over the rows that measures a fit."""
 
+import operator
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,8 @@ from fitwell_core.arrays import Floats, Integers
 from fitwell_core.model import Model
 from fitwell_core.rows import Block, Rows
 
+MOST_LISTED_ROWS = 100_000
+
 
 class Residuals(NamedTuple):
     """Each is (B,)."""
@@ -15,25 +18,21 @@ class Residuals(NamedTuple):
     sse: Floats
     largest: Floats  # |y − f|
     largest_weighted: Floats  # √w·|y − f|
-    largest_weighted_row: Integers
 
     def merge(self, later: "Residuals") -> "Residuals":
-        is_later = later.largest_weighted > self.largest_weighted
         return Residuals(
             self.sse + later.sse,
             np.maximum(self.largest, later.largest),
             np.maximum(self.largest_weighted, later.largest_weighted),
-            np.where(is_later, later.largest_weighted_row, self.largest_weighted_row),
         )
 
 
 def sum_up(block: Block, residuals: Floats) -> Residuals:
     """Measure y − f of one block, and leave it multiplied by √w."""
-    sizes = np.abs(residuals)
-    largest = sizes.max(1)
-    worst = np.arange(len(sizes)), block.weigh(sizes).argmax(1)
-    block.weigh(residuals)
-    return Residuals(np.vecdot(residuals, residuals), largest, sizes[worst], block.row_number[worst])
+    largest = largest_weighted = np.abs(residuals).max(1)
+    if block.root_weight is not None:
+        largest_weighted = np.abs(block.weigh(residuals)).max(1)
+    return Residuals(np.vecdot(residuals, residuals), largest, largest_weighted)
 
 
 def measure(rows: Rows, model: Model, theta: Floats) -> Residuals:
@@ -41,3 +40,31 @@ def measure(rows: Rows, model: Model, theta: Floats) -> Residuals:
         return sum_up(block, block.y - model.evaluate(block.inputs, theta))
 
     return rows.reduce(of_block, Residuals.merge, model.width + 1)
+
+
+def rows_beyond(rows: Rows, model: Model, theta: Floats, limit: float) -> tuple[Integers, Floats]:
+    """The numbers and sizes of the first rows of a batch of one whose weighted residual is above `limit`."""
+
+    def of_block(block: Block) -> tuple[Integers, Floats]:
+        sizes = block.weigh(np.abs(block.y - model.evaluate(block.inputs, theta)))
+        return block.row_number[sizes > limit], sizes[sizes > limit]
+
+    def merge(first: tuple[Integers, Floats], later: tuple[Integers, Floats]) -> tuple[Integers, Floats]:
+        if len(first[0]) >= MOST_LISTED_ROWS:
+            return first
+        return np.concatenate((first[0], later[0])), np.concatenate((first[1], later[1]))
+
+    numbers, sizes = rows.reduce(of_block, merge, model.width + 1)
+    return numbers[:MOST_LISTED_ROWS], sizes[:MOST_LISTED_ROWS]
+
+
+def by_row(rows: Rows, model: Model, theta: Floats, out: Floats) -> None:
+    """Write f and y − f, not weighted, into the two rows of `out`, at each row's number."""
+
+    def of_block(block: Block) -> list[tuple[Integers, Floats, Floats]]:
+        with np.errstate(all="ignore"):
+            fitted = model.evaluate(block.inputs, theta)
+        return [(block.row_number, fitted, block.y - fitted)]
+
+    for numbers, fitted, residuals in rows.reduce(of_block, operator.iadd, model.width + 1):
+        out[0, numbers], out[1, numbers] = fitted, residuals

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from fitwell_core.arrays import Flags, Floats, Integers
+from fitwell_core.rank import Spectrum
 from fitwell_core.residuals import Residuals
 
 SolverKind = Literal["pseudo_inverse", "gradient_descent", "levenberg_marquardt"]
@@ -55,6 +56,7 @@ class Solution:
     history: History | None = None
     start_replaced: Flags | None = None
     residuals: Residuals | None = None  # where the solver has measured them at θ already
+    spectrum: Spectrum | None = None  # of a polynomial's triangle
     coefficients: Floats | None = None  # where they are known better than `model.coefficients(θ)`
     details: dict[str, float | bool] = field(default_factory=dict)  # of the first member
 

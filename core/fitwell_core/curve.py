@@ -1,0 +1,124 @@
+"""A fitted curve with its uncertainty: all that predicting, inverting, exporting and plotting know."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from fitwell_core import progress
+from fitwell_core.arrays import Flags, Floats, Integers
+from fitwell_core.distributions import critical_t
+from fitwell_core.formula.model import Formula
+from fitwell_core.formula.tree import Expr
+from fitwell_core.model import Model
+from fitwell_core.polynomial.model import EXPORT_ERROR, Polynomial
+from fitwell_core.rank import unit_errors
+from fitwell_core.result import Fit
+from fitwell_core.rows import Block, block_length
+from fitwell_core.weighting import Weighting
+
+
+class Labels(NamedTuple):
+    """What the numbers of a fit stand for."""
+
+    response: str
+    weighting: Weighting | None
+    origins: Mapping[str, str]  # for each column of dates, the moment that it counts days from
+
+
+class Prediction(NamedTuple):
+    """The bands are `value` ± these half-widths. NaN marks what the data cannot tell."""
+
+    value: Floats
+    confidence: Floats
+    prediction: Floats | None  # None where the weight of a new point is not known
+
+
+@dataclass
+class Curve:
+    model: Model  # a batch of one
+    labels: Labels
+    theta: Floats  # (p,)
+    coefficients: Floats  # as reported
+    root: Floats  # (p, p): the covariance of θ is effective_sd²·root·rootᵀ
+    null: Floats | None  # (p, q): the directions of θ that the data leave open
+    sd: float  # of a new observation of weight one
+    effective_sd: float
+    dof: float
+    confidence: float
+    low: Floats  # (k,) the range of each input
+    high: Floats
+    log_start: float  # the lowest dose above zero, for a curve that belongs on a log axis; otherwise NaN
+
+    @np.errstate(all="ignore")
+    def value(self, inputs: Sequence[Floats]) -> Floats:
+        return np.concatenate([self.model.evaluate(part, self.theta[None])[0] for part in self._blocks(inputs)])
+
+    @np.errstate(all="ignore")
+    def predict(self, inputs: Sequence[Floats], weight_column: Floats | None = None, length: int = 1) -> Prediction:
+        """At n points, one (n,) array an input. `weight_column` holds their σ or weight, if they have one.
+
+        `length` is n for a curve that has no input.
+        """
+        values, errors = [], []
+        for part in self._blocks(inputs):
+            jacobian = np.empty((self.model.width, 1, part[0].shape[1] if part else length))
+            values.append(self.model.linearize(part, self.theta[None], jacobian)[0])
+            errors.append(unit_errors(jacobian[:, 0].T, self.root, self.null))
+        value, t = np.concatenate(values), float(critical_t(np.float64(self.dof), 1 - self.confidence))  # type: ignore[arg-type]
+        confidence, noise = np.concatenate(errors) * (t * self.effective_sd), t * self.sd
+        if weighting := self.labels.weighting:
+            known = dict(zip(self.model.inputs, inputs, strict=True)) | {self.labels.response: value}
+            if (column := known.get(weighting.column, weight_column)) is None:
+                return Prediction(value, confidence, None)
+            noise = noise / weighting.root_weight(column)  # type: ignore[assignment]
+        return Prediction(value, confidence, np.hypot(confidence, noise))
+
+    def is_outside(self, inputs: Sequence[Floats]) -> list[Flags]:
+        """For each input, the points beyond the range that was fitted."""
+        slack = 1e-9 * (self.high - self.low)
+        return [(x < a) | (x > b) for x, a, b in zip(inputs, self.low - slack, self.high + slack, strict=True)]
+
+    @np.errstate(all="ignore")
+    def tree(self, tolerance: float = EXPORT_ERROR) -> Expr:
+        """`tolerance` is the share of its value that a polynomial may lose by being written in raw powers."""
+        if isinstance(self.model, Polynomial):
+            return self.model.tree(self.theta, self.coefficients, tolerance)
+        return self.model.tree(self.theta)
+
+    def _blocks(self, inputs: Sequence[Floats]) -> Iterator[list[Floats]]:
+        length, step = len(inputs[0]) if inputs else 1, block_length(2 * self.model.width + 1)
+        progress.report("predict", work=length * (self.model.width + 10.0) ** 2)
+        for start in range(0, max(length, 1), step):
+            progress.report("predict", start, length)
+            yield [x[None, start : start + step] for x in inputs]
+
+
+def curves_of(fit: Fit, labels: Labels, members: Integers | None = None) -> Iterator[Curve]:
+    """The curve of each of some members, or of a batch of one."""
+    model, spectrum, noise = fit.model, fit.spectrum, fit.noise
+    is_dose = isinstance(model, Formula) and model.log_input
+    log_starts = fit.rows.reduce(_lowest_positive, np.fmin) if is_dose else None
+    for member in [0] if members is None else members.tolist():
+        rank = spectrum.rank[member]
+        yield Curve(
+            model if members is None else model.take(np.array([member])),
+            labels,
+            fit.solution.theta[member],
+            fit.estimates.value[member],
+            spectrum.inverse[member],
+            None if spectrum.null is None or rank == model.width else spectrum.null[member, :, rank:],
+            noise.sd[member],
+            noise.effective_sd[member],
+            noise.dof[member],
+            fit.options.confidence,
+            fit.summary.low[member, :-1],
+            fit.summary.high[member, :-1],
+            np.nan if log_starts is None else log_starts[member],
+        )
+
+
+def _lowest_positive(block: Block) -> Floats:
+    lowest: Floats = np.fmin.reduce(np.where(block.inputs[0] > 0, block.inputs[0], np.nan), axis=1)
+    return lowest

@@ -1,0 +1,22 @@
+"""What a check returns."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from fitwell_core.arrays import Flags
+
+RowNamer = Callable[[int], str]
+MOST_NAMED = 10
+
+
+class Finding(NamedTuple):
+    raised: Flags  # (B,)
+    message: Callable[[RowNamer], str]  # for a batch of one, worded only when asked for
+
+
+def listing(names: Sequence[str], total: int | None = None) -> str:
+    """`a, b and c`, cut short where there are many."""
+    shown = list(names[:MOST_NAMED])
+    if hidden := (total or len(names)) - len(shown):
+        shown.append(f"{hidden:,} more")
+    return " and ".join(filter(None, (", ".join(shown[:-1]), *shown[-1:])))

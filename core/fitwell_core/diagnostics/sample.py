@@ -1,0 +1,23 @@
+"""The rows that the checks look at, with the fit worked out on them once."""
+
+import numpy as np
+
+from fitwell_core.result import Fit
+
+# Enough to show a misfit of a twentieth of the noise. They come in runs, so that neighbours can be compared.
+SAMPLE_ROWS, RUN = 10_000, 25
+
+
+class Sample:
+    def __init__(self, fit: Fit) -> None:
+        model, theta = fit.model, fit.solution.theta
+        most = SAMPLE_ROWS if model.width <= 100 else SAMPLE_ROWS // 4
+        self.block = block = fit.rows.sample(most, RUN)
+        self.counts = np.minimum(fit.rows.counts, most)
+        self.jacobian = np.empty((model.width, *block.y.shape))  # weighted
+        self.fitted = model.linearize(block.inputs, theta, self.jacobian)
+        self.residuals = block.weigh(block.y - self.fitted)
+        # (B, p, n): over all the rows, an orthonormal basis of what the model can follow.
+        self.span = fit.spectrum.inverse.mT @ block.weigh(self.jacobian).transpose(1, 0, 2)
+        # Residuals this small beside the signal are the rounding of exact data, whatever their pattern.
+        self.is_noisy = fit.statistics.sse > 1e-12 * fit.summary.variation + 1e-26 * fit.summary.energy

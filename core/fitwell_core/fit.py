@@ -1,0 +1,45 @@
+"""From rows and a model to a fit: the whole story."""
+
+import numpy as np
+
+from fitwell_core import robust, statistics
+from fitwell_core.formula.model import Formula
+from fitwell_core.model import Model
+from fitwell_core.options import FitOptions
+from fitwell_core.outcomes import check_range, determined_directions
+from fitwell_core.polynomial.model import Polynomial
+from fitwell_core.polynomial.terms import Terms
+from fitwell_core.residuals import measure
+from fitwell_core.result import Fit
+from fitwell_core.rows import Rows
+from fitwell_core.solvers.choice import choose_solver, solve
+from fitwell_core.summary import summarise
+
+
+@np.errstate(all="ignore")
+def fit(rows: Rows, shape: Terms | Formula, options: FitOptions) -> Fit:
+    """Fit every member of the batch. One that fails says so in `solution.outcome`, and stops no other."""
+    solver = choose_solver(shape, options.solver)
+    summary = summarise(rows)
+    model: Model = Polynomial(shape, summary.low[:, :-1], summary.high[:, :-1]) if isinstance(shape, Terms) else shape
+    solution = solve(solver, rows, model, summary, options.solver)
+
+    weighted, robustness, robust_noise = rows, None, None
+    if options.loss != "squared":
+        start, robustness = robust.reweight(rows, model, summary, solution, options.loss)
+        weighted, summary = robustness.rows, summarise(robustness.rows)
+        solution = robust.finish(solve(solver, weighted, model, summary, options.solver, start), solution, rows, model)
+        robust_noise = robust.noise(rows, model, solution.theta, robustness.scale, options.loss)
+
+    residuals = solution.residuals or measure(weighted, model, solution.theta)
+    spectrum = solution.spectrum or determined_directions(solution, model, rows.counts)
+    is_centred = not isinstance(shape, Terms) or shape.has_intercept
+    described = statistics.describe(rows.counts, summary, residuals, spectrum, is_centred, options)
+    noise = robust_noise or statistics.noise_of(described, options.has_sigma)
+    values = model.coefficients(solution.theta) if solution.coefficients is None else solution.coefficients
+    estimates = statistics.estimate(model, values, spectrum, noise, options.confidence)
+    check_range(solution, summary, values)
+    return Fit(
+        rows, model, options, summary, solver, solution, robustness,
+        spectrum, residuals, described, is_centred, noise, estimates,
+    )  # fmt: skip

@@ -1,0 +1,165 @@
+"""A polynomial in a basis that float64 can work in.
+
+Each input is mapped to t in [-1, 1], and its power j becomes the Chebyshev polynomial Tⱼ(t). If every term holds xᵐ,
+power j becomes (x/s)ᵐ·Tⱼ₋ₘ(t), with s the largest |x|. Where the powers have gaps, a shift would change the model,
+and power j is (x/s)ʲ.
+"""
+
+from collections.abc import Sequence
+from functools import cached_property, lru_cache
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from fitwell_core.arrays import EPSILON, Flags, Floats, Integers
+from fitwell_core.formula.tree import Expr
+from fitwell_core.polynomial.terms import Term, Terms
+from fitwell_core.polynomial.written import centred_form, raw_form
+
+# The share of its value that a polynomial may lose to rounding in raw powers: in the equation, and in exported code.
+RAW_FORM_ERROR, EXPORT_ERROR = 1e-9, 1e-13
+
+
+class Polynomial:
+    is_linear = True
+
+    def __init__(self, terms: Terms, low: Floats, high: Floats) -> None:
+        """`low` and `high`, (B, k), are the ranges of the inputs."""
+        self.terms, self.low, self.high = terms, low, high
+        self.inputs, self.names, self.width = terms.inputs, terms.names, len(terms)
+        self.centre, half = (low + high) / 2, (high - low) / 2
+        reach = np.maximum(-low, high)
+        self.reach = reach + (reach == 0)
+        self.half_width = np.where(half > 0, half, self.reach)
+        self._plan = _plan(terms)
+
+    def take(self, members: Integers) -> Self:
+        return type(self)(self.terms, self.low[members], self.high[members])
+
+    def linearize(self, inputs: Sequence[Floats], theta: Floats, jacobian: Floats) -> Floats:
+        self.fill_basis(inputs, jacobian)
+        return _combine(jacobian, theta)
+
+    def evaluate(self, inputs: Sequence[Floats], theta: Floats) -> Floats:
+        return self.linearize(inputs, theta, np.empty((self.width, len(theta), inputs[0].shape[1] if inputs else 1)))
+
+    def fill_basis(self, inputs: Sequence[Floats], basis: Floats) -> None:
+        plan = self._plan
+        columns = [*basis, *np.empty((plan.spare, *basis.shape[1:]))] if plan.spare else list(basis)
+        if self.terms.has_intercept:
+            columns[0].fill(1.0)
+        for i, (x, slots) in enumerate(zip(inputs, plan.powers, strict=True)):
+            self._fill_powers(i, x, [columns[slot] for slot in slots])
+        for product, left, right in plan.products:
+            np.multiply(columns[left], columns[right], columns[product])
+
+    def _fill_powers(self, i: int, x: Floats, columns: list[Floats]) -> None:
+        """One column for each power of input i above zero."""
+        used, can_centre = self.terms.powers[i]
+        if not can_centre or len(used) == 1:
+            scaled, previous, below = x / self.reach[:, i, None], 0, 1.0
+            for power, column in zip(used[used[0] == 0 :], columns, strict=True):
+                step = scaled if power == previous + 1 else scaled ** (power - previous)
+                previous, below = power, np.multiply(below, step, column)
+            return
+        before: Floats | float = 1.0
+        if used[0]:
+            before = np.power(x / self.reach[:, i, None], used[0], columns.pop(0))
+        last = np.subtract(x, self.centre[:, i, None], columns[0])
+        last /= self.half_width[:, i, None]
+        twice = last + last
+        if used[0]:
+            last *= before
+        for column in columns[1:]:
+            np.multiply(twice, last, column)
+            column -= before
+            before, last = last, column
+
+    @cached_property
+    def conversion(self) -> Floats:
+        return self._to_powers(self.centre, self.half_width, self.reach)
+
+    def coefficients(self, theta: Floats) -> Floats:
+        raw: Floats = np.vecdot(self.conversion, theta[:, None])
+        return raw
+
+    def _to_powers(self, centre: Floats, half_width: Floats, reach: Floats) -> Floats:
+        """(B, p, p): column j holds basis function j in powers of u, where t = (u − centre)/half_width."""
+        exponents, plan = self.terms.exponents, self._plan
+        matrix = np.tile(plan.divides, (len(centre), 1, 1))
+        for i, (used, can_centre) in enumerate(self.terms.powers):
+            having, places = plan.having[i], exponents[:, i] - used[0]
+            if can_centre:
+                table = _chebyshev_in_powers(len(used), centre[:, i, None], half_width[:, i, None])
+                share = table[:, places[:, None], places[having]]
+                matrix[:, :, having] *= share / reach[:, i, None, None] ** used[0] if used[0] else share
+            else:
+                same = places[:, None] == places[having]
+                matrix[:, :, having] *= same / reach[:, i, None, None] ** exponents[having, i]
+        return matrix
+
+    def raw_rounding(self, coefficients: Floats) -> Floats:
+        """(B,) how far rounding can move the polynomial when it is summed in raw powers."""
+        largest_terms = np.multiply.reduce(self.reach[:, None] ** self.terms.exponents, axis=2)
+        rounding: Floats = EPSILON * np.vecdot(np.abs(coefficients), largest_terms)
+        return rounding
+
+    def suits_raw_powers(self, theta: Floats, coefficients: Floats, tolerance: float) -> Flags:
+        """(B,) whether summing raw powers loses at most `tolerance` of the value."""
+        suits: Flags = self.raw_rounding(coefficients) <= tolerance * np.abs(theta).sum(1)
+        return suits
+
+    def tree(self, theta: Floats, coefficients: Floats | None = None, tolerance: float = EXPORT_ERROR) -> Expr:
+        """In raw powers where they are accurate enough, and otherwise centred."""
+        raw = self.coefficients(theta[None]) if coefficients is None else coefficients[None]
+        if self.suits_raw_powers(theta[None], raw, tolerance)[0]:
+            return raw_form(self.terms, raw[0])
+        ones = np.ones_like(self.centre)
+        centred = self._to_powers(0 * ones, ones, ones)[0] @ theta
+        return centred_form(self.terms, centred, self.centre[0], self.half_width[0], self.reach[0])
+
+
+class _Plan(NamedTuple):
+    """Where each column comes from. Slots below p are the terms; the rest are spare columns."""
+
+    powers: list[list[int]]  # for each input, the slots of its powers above zero
+    products: list[tuple[int, int, int]]
+    spare: int
+    divides: Floats  # (p, p) 1 where the row's term has no input that the column's lacks
+    having: list[Integers]  # for each input, the terms that hold it
+
+
+@lru_cache(16)
+def _plan(terms: Terms) -> _Plan:
+    slots = {term: slot for slot, term in enumerate(terms.terms)}
+
+    def slot_of(term: Term) -> int:
+        return slots.setdefault(term, len(slots))
+
+    powers = [[slot_of(((i, power),)) for power in used if power] for i, (used, _) in enumerate(terms.powers)]
+    prefixes = dict.fromkeys(term[:end] for term in terms.terms for end in range(2, len(term) + 1))
+    products = [(slot_of(prefix), slot_of(prefix[:-1]), slot_of(prefix[-1:])) for prefix in prefixes]
+    holds = (terms.exponents > 0).astype(float)
+    divides = (holds @ (1 - holds).T == 0).astype(float)
+    return _Plan(powers, products, len(slots) - len(terms), divides, [np.flatnonzero(column) for column in holds.T])
+
+
+def _combine(basis: Floats, theta: Floats) -> Floats:
+    value: Floats = theta @ basis[:, 0] if len(theta) == 1 else np.einsum("bp,pbn->bn", theta, basis)
+    return value
+
+
+def _chebyshev_in_powers(count: int, centre: Floats, half_width: Floats) -> Floats:
+    """(B, count, count): column j holds the coefficients of Tⱼ((u − centre)/half_width) in powers of u."""
+    table = np.zeros((count, len(centre), count))
+    table[0, :, 0] = 1.0
+    slope = 2 / half_width
+    offset = -centre * slope
+    for j in range(1, count):
+        current = np.multiply(table[j - 1], offset, table[j])
+        current[:, 1:] += table[j - 1, :, :-1] * slope
+        if j == 1:
+            current /= 2
+        else:
+            current -= table[j - 2]
+    return table.transpose(1, 2, 0)

@@ -1,0 +1,95 @@
+"""A curve as callers store it. Every released format must open in every later release.
+
+Format 1 is two strings, which no JSON library rounds or reorders:
+
+    model     JSON text: the terms or the formula, the response, the weighting and the date origins
+    numbers   base64 of little-endian float64s: sd, effective_sd, dof, confidence, log_start; low (k); high (k);
+              the coefficients; θ (p); root (p × p); null (p × q), where q is whatever is left
+"""
+
+import base64
+import json
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from fitwell_core.curve import Curve, Labels
+from fitwell_core.errors import FitwellError, InvalidError
+from fitwell_core.formula.model import Formula
+from fitwell_core.polynomial.model import Polynomial
+from fitwell_core.polynomial.terms import MOST_POWER, Terms, chosen
+from fitwell_core.weighting import Weighting
+
+FORMAT = 1
+
+
+def to_record(curve: Curve) -> dict[str, Any]:
+    model, labels = curve.model, curve.labels
+    if isinstance(model, Polynomial):
+        shape = {"inputs": model.inputs, "terms": model.terms.terms}
+    else:
+        assert isinstance(model, Formula)
+        shape = {"formula": model.to_record()}  # type: ignore[dict-item]
+    scalars = curve.sd, curve.effective_sd, curve.dof, curve.confidence, curve.log_start
+    parts = [scalars, curve.low, curve.high, curve.coefficients, curve.theta, curve.root]
+    numbers = np.concatenate(parts if curve.null is None else [*parts, curve.null], axis=None, dtype="<f8")
+    return {
+        "format": FORMAT,
+        "model": json.dumps(shape | labels._asdict()),
+        "numbers": base64.b64encode(numbers.data).decode(),
+    }
+
+
+def from_record(record: dict[str, Any]) -> Curve:
+    if record["format"] != FORMAT:
+        raise InvalidError(
+            f"This release reads curves of format {FORMAT}. Upgrade fitwell, or fit again.", "/curve/format"
+        )
+    try:
+        return _read(*_described(record["model"]), np.frombuffer(base64.b64decode(record["numbers"]), "<f8"))
+    except (FitwellError, ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError):
+        raise InvalidError(
+            "The curve is damaged. Send it back exactly as the fit returned it.", "/curve", code="invalid_curve"
+        ) from None
+
+
+@lru_cache(64)
+def _described(text: str) -> tuple[Terms | Formula, Labels]:
+    fields = json.loads(text)
+    shape = Formula.from_record(fields["formula"]) if "formula" in fields else _terms(fields)
+    weighting = fields["weighting"] and Weighting(str(fields["weighting"][0]), int(fields["weighting"][1]))
+    origins = {str(name): str(origin) for name, origin in fields["origins"].items()}
+    "".join([fields["response"], *shape.inputs, *origins]).encode()  # raises unless every name is sound text
+    _require(weighting is None or weighting.power in (-2, -1, 1))
+    _require(not any(np.isnat(np.datetime64(origin.removesuffix("Z"), "us")) for origin in origins.values()))
+    return shape, Labels(fields["response"], weighting, origins)
+
+
+def _terms(fields: dict[str, Any]) -> Terms:
+    inputs = tuple(fields["inputs"])
+    terms = [tuple((int(position), int(power)) for position, power in term) for term in fields["terms"]]
+    _require(len(set(terms)) == len(terms) > 0 and len(set(inputs)) == len(inputs))
+    for term in terms:
+        _require(all(0 <= position < len(inputs) and 0 < power <= MOST_POWER for position, power in term))
+        _require([position for position, _ in term] == sorted(dict(term)))
+    return chosen(inputs, terms)
+
+
+def _read(shape: Terms | Formula, labels: Labels, numbers: Any) -> Curve:
+    k, p = len(shape.inputs), len(shape) if isinstance(shape, Terms) else shape.width
+    sizes = np.cumsum([5, k, k, len(shape.names), p, p * p])
+    scalars, low, high, coefficients, theta, root, null = np.split(numbers.astype(float), sizes)
+    sd, effective_sd, dof, confidence, log_start = scalars.tolist()
+    _require(len(numbers) >= sizes[-1] and 0 < confidence < 1 and not log_start <= 0)
+    _require(np.isfinite(numbers[5 : sizes[-2]]).all() and (low <= high).all())
+    return Curve(
+        Polynomial(shape, low[None], high[None]) if isinstance(shape, Terms) else shape,
+        labels, theta, coefficients, root.reshape(p, p), null.reshape(p, -1) if len(null) else None,
+        sd, effective_sd, dof, confidence, low, high, log_start,
+    )  # fmt: skip
+
+
+def _require(condition: object) -> None:
+    if not condition:
+        raise ValueError

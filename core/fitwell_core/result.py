@@ -1,0 +1,39 @@
+"""A finished fit of a batch."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from fitwell_core.arrays import Floats, Integers
+from fitwell_core.model import Model
+from fitwell_core.options import FitOptions
+from fitwell_core.rank import Spectrum
+from fitwell_core.residuals import Residuals
+from fitwell_core.rows import Rows
+from fitwell_core.solvers.solution import Solution, SolverKind
+from fitwell_core.statistics import Estimates, Noise, Statistics
+from fitwell_core.summary import Summary
+
+
+class Robustness(NamedTuple):
+    """What a robust loss found."""
+
+    rows: Rows  # with the weights that it gave
+    scale: Floats  # (B,) of the noise
+    reweightings: Integers
+
+
+@dataclass
+class Fit:
+    rows: Rows  # as given
+    model: Model
+    options: FitOptions
+    summary: Summary
+    solver: SolverKind
+    solution: Solution
+    robustness: Robustness | None
+    spectrum: Spectrum
+    residuals: Residuals
+    statistics: Statistics
+    is_centred: bool  # whether R² is measured from the mean, and not from zero
+    noise: Noise
+    estimates: Estimates

@@ -1,0 +1,37 @@
+"""Which solver a model gets."""
+
+from fitwell_core.arrays import Floats
+from fitwell_core.errors import InvalidError
+from fitwell_core.formula.model import Formula
+from fitwell_core.model import Model
+from fitwell_core.polynomial.terms import Terms
+from fitwell_core.rows import Rows
+from fitwell_core.solvers import gradient_descent, nonlinear, pseudo_inverse
+from fitwell_core.solvers.solution import Solution, SolverKind, SolverOptions
+from fitwell_core.summary import Summary
+
+
+def choose_solver(shape: Terms | Formula, options: SolverOptions) -> SolverKind:
+    is_linear = isinstance(shape, Terms) or (shape.is_linear and not shape.is_bounded)
+    # On a polynomial, Levenberg-Marquardt's first undamped step is the pseudo-inverse.
+    if options.kind is None or (isinstance(shape, Terms) and options.kind == "levenberg_marquardt"):
+        return "pseudo_inverse" if is_linear else "levenberg_marquardt"
+    if not is_linear and options.kind != "levenberg_marquardt":
+        raise InvalidError(
+            f"{options.kind} needs a model that is linear in its parameters and has no bounds. "
+            "Use levenberg_marquardt, or leave the solver out.",
+            "/solver/kind",
+        )
+    return options.kind
+
+
+def solve(
+    kind: SolverKind, rows: Rows, model: Model, summary: Summary, options: SolverOptions, start: Floats | None = None
+) -> Solution:
+    """`start` spares Levenberg-Marquardt its search."""
+    if kind == "pseudo_inverse":
+        return pseudo_inverse.solve(rows, model, options)
+    if kind == "gradient_descent":
+        return gradient_descent.solve(rows, model, summary, options)
+    assert isinstance(model, Formula)
+    return nonlinear.solve(rows, model, summary, options, start)

@@ -1,0 +1,182 @@
+"""Gradient descent on a linear model, w += 2η·Φᵀ(y − Φw) from w = 0, without taking the steps.
+
+Let Φ = U·diag(σ)·Vᵀ and c = Uᵀy. Each step multiplies what is left of cᵢ by ρᵢ = 1 − 2ησᵢ², so after k steps
+
+    w = V·(1 − ρᵏ)·c/σ        SSE = optimal + Σ cᵢ²ρᵢ²ᵏ        next step = V·2ησ·c·ρᵏ
+
+σ, V and c all come from the triangle of [Φ | y], so the rows are read no more often than for the exact solution.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fitwell_core import linalg, progress
+from fitwell_core.arrays import EPSILON, Floats
+from fitwell_core.model import Model
+from fitwell_core.polynomial.model import Polynomial
+from fitwell_core.rank import decompose
+from fitwell_core.rows import Rows
+from fitwell_core.solvers import pseudo_inverse
+from fitwell_core.solvers.solution import History, Outcome, Solution, SolverOptions, thinned_iterations
+from fitwell_core.summary import Summary
+
+TEXTBOOK_TOLERANCE = 1e-7
+TEXTBOOK_ITERATIONS = 100_000
+MOST_ITERATIONS = 2**53  # where float64, and so JSON, stops counting
+BLOW_UP = 1e6  # a diverging run is followed until its worst direction has grown this much
+
+
+@dataclass
+class _Descent:
+    """Arrays are (B, p), one entry a singular direction, unless marked."""
+
+    directions: Floats  # (B, p, p) V
+    singular: Floats
+    target: Floats  # c
+    rate: Floats  # (B,)
+
+    def __post_init__(self) -> None:
+        self.shrink = 2 * self.rate[:, None] * self.singular**2  # 1 − ρ, which keeps the digits that ρ would lose
+        self.log_ratio = np.maximum(np.where(self.shrink < 1, np.log1p(-self.shrink), np.log(self.shrink - 1)), -745)
+        self.first_step = 2 * self.rate[:, None] * self.singular * self.target
+
+    def left(self, steps: Floats) -> Floats:
+        """ρᵏ for k = `steps`, (B,), or any length for a batch of one."""
+        flips = (self.shrink > 1) & (steps % 2 == 1)[:, None]
+        return np.where(flips, -1.0, 1.0) * np.exp(steps[:, None] * self.log_ratio)
+
+    def weights(self, steps: Floats) -> Floats:
+        done = np.where(self.shrink < 1, -np.expm1(steps[:, None] * self.log_ratio), 1 - self.left(steps))
+        reached = np.where(self.singular > 0, done * self.target / self.singular, 0.0)
+        weights: Floats = np.vecdot(self.directions, reached[:, None])
+        return weights
+
+    def excess(self, steps: Floats) -> Floats:
+        """SSE − optimal."""
+        left = self.left(steps) * self.target
+        excess: Floats = np.vecdot(left, left)
+        return excess
+
+    def first_small_step(self, tolerance: float, cap: Floats) -> Floats:
+        """The number of the first step that is below `tolerance` in every component, or `cap`.
+
+        The largest component does not fall steadily, so bisection could miss the first crossing. But between steps
+        k and k+2 no component changes by more than Σ|V|·|step|·(1 − ρ²), which only falls: that bounds a safe leap.
+        """
+        steps, sizes = np.zeros(len(cap)), np.abs(self.directions)
+        ratio, decay = 1 - self.shrink, -np.expm1(2 * self.log_ratio)
+        while True:
+            progress.report("descent")
+            step = self.first_step * self.left(steps)
+            pair = np.abs(self.directions @ np.stack((step, step * ratio), axis=2)) - tolerance
+            now, following = pair.max(1).T
+            is_open = (now >= 0) & (following >= 0) & (steps < cap)
+            if not is_open.any():
+                return np.minimum(steps + np.where(now < 0, 1, 2), cap)
+            drift = np.vecdot(sizes, (np.abs(step) * decay)[:, None])
+            leap = np.where(pair > 0, pair / drift[:, :, None], 0.0).max(1).min(1)
+            steps = np.where(is_open, np.minimum(steps + 2 * (leap // 1 + 1), cap), steps)
+            steps = np.where(np.isfinite(steps), steps, cap)
+
+    def steps_to_optimum(self) -> Floats:
+        """How many steps bring every direction of w within rounding of its end."""
+        is_moving = (self.singular > 0) & (self.target != 0)
+        return np.ceil(np.where(is_moving, np.log(EPSILON) / self.log_ratio, 1.0).max(1, initial=1.0))
+
+
+def solve(rows: Rows, model: Model, summary: Summary, options: SolverOptions) -> Solution:
+    exact = pseudo_inverse.solve(rows, model, replace(options, history_points=0))
+    if model.width == 0:
+        return exact
+    assert exact.residuals is not None
+    optimal, members = exact.residuals.sse, len(exact.theta)
+    is_textbook = options.learning_rate is not None
+    is_scaled = not is_textbook if options.scale is None else options.scale
+    spectrum = exact.spectrum or decompose(exact.triangle, model, rows.counts)
+    to_theta = _to_theta(model, exact.triangle, is_scaled)
+    matrix = exact.triangle[:, :-1, :-1] @ to_theta
+    is_finite = np.isfinite(matrix).all((1, 2)) & (exact.outcome == Outcome.CONVERGED)
+    left, singular, right = np.linalg.svd(np.where(is_finite[:, None, None], matrix, 0.0))
+    singular[np.arange(model.width) >= spectrum.rank[:, None]] = 0.0
+    fitted = np.vecdot(exact.triangle[:, :-1, :-1], exact.theta[:, None])
+    limit = np.where(singular[:, 0] > 0, singular[:, 0] ** -2.0, np.inf)
+    # Half the limit is the largest rate at which no direction overshoots.
+    rate = np.full(members, options.learning_rate) if is_textbook else np.where(limit < np.inf, limit / 2, 1.0)
+    descent = _Descent(right.mT, singular, np.vecdot(left, fitted[:, :, None], axis=1), rate)
+
+    cap = np.full(members, float(options.max_iterations or (TEXTBOOK_ITERATIONS if is_textbook else MOST_ITERATIONS)))
+    tolerance = options.tolerance or (TEXTBOOK_TOLERANCE if is_textbook else None)
+    diverges = rate >= limit
+    if tolerance:
+        steps = descent.first_small_step(tolerance, np.where(diverges, 0.0, cap))
+    else:
+        steps = np.minimum(descent.steps_to_optimum(), cap)
+    blown = np.ceil(np.log(BLOW_UP) / np.maximum(descent.log_ratio[:, 0], EPSILON))
+    steps = np.nan_to_num(np.where(diverges, np.clip(blown, 1, cap), steps))
+
+    is_near = descent.excess(steps) <= 1e-6 * optimal + 1e-12 * summary.energy
+    has_own_stop = is_textbook or options.tolerance is not None or options.max_iterations is not None
+    outcome = np.select(
+        [exact.outcome != Outcome.CONVERGED, ~is_finite, diverges, is_near],
+        [exact.outcome, Outcome.OUT_OF_RANGE, Outcome.DIVERGED, Outcome.CONVERGED],
+        Outcome.STOPPED_SHORT if has_own_stop else Outcome.NO_FIT,
+    )
+    theta = np.vecdot(to_theta, descent.weights(steps)[:, None])
+    solution = Solution(theta, exact.triangle, outcome, steps.astype(np.int64), exact.reason, spectrum=exact.spectrum)
+    solution.coefficients = _reported(model, to_theta, descent.weights(steps), is_scaled)
+    if not tolerance:
+        # The end of a full run is the exact solution, which is known to more digits.
+        has_arrived = ((steps < cap) & (spectrum.rank == model.width))[:, None]
+        solution.theta = np.where(has_arrived, exact.theta, theta)
+        solution.coefficients = np.where(has_arrived, np.asarray(exact.coefficients), solution.coefficients)
+    solution.details = {
+        "scale": is_scaled,
+        "learning_rate": float(rate[0]),
+        "max_stable_learning_rate": float(limit[0]),
+        "optimal_sse": float(optimal[0]),
+    }
+    if is_finite[0]:
+        solution.reason = _reason(Outcome(outcome[0]), int(steps[0]), cap[0], tolerance, rate[0], limit[0])
+    if options.history_points:
+        kept = thinned_iterations(int(steps[0]), options.history_points)
+        path = _reported(model, to_theta, descent.weights(kept), is_scaled)
+        path[-1] = solution.coefficients[0]
+        solution.history = History(kept, optimal + descent.excess(kept), path)
+    return solution
+
+
+def _to_theta(model: Model, triangle: Floats, is_scaled: bool) -> Floats:
+    """(B, p, p): θ from the weights that descent moves."""
+    if is_scaled:
+        norms = linalg.column_norms(triangle[:, :-1, :-1])
+        # A basis function that vanishes on the data is rounding noise, which must not be scaled up.
+        floor = 1e-8 * norms.max(1, keepdims=True) if isinstance(model, Polynomial) else 0.0
+        return np.eye(model.width) / np.where(norms > floor, norms, np.inf)[:, None]
+    if isinstance(model, Polynomial):
+        return linalg.invert(model.conversion)
+    return np.broadcast_to(np.eye(model.width), triangle[:, :-1, :-1].shape)
+
+
+def _reported(model: Model, to_theta: Floats, weights: Floats, is_scaled: bool) -> Floats:
+    if isinstance(model, Polynomial) and not is_scaled:
+        return weights
+    return model.coefficients(np.vecdot(to_theta, weights[:, None]))
+
+
+def _reason(outcome: Outcome, steps: int, cap: float, tolerance: float | None, rate: float, limit: float) -> str:
+    if outcome == Outcome.DIVERGED:
+        return (
+            f"Gradient descent diverged: learning_rate {rate:g} is not below the stable limit {limit:.6g} "
+            "for this data. Use a smaller rate, or leave it out to have one chosen."
+        )
+    if outcome == Outcome.NO_FIT:
+        return (
+            f"Gradient descent would need more than {MOST_ITERATIONS:.0e} steps on this data. "
+            "Use the pseudo_inverse solver, or leave scale on."
+        )
+    if steps >= cap:
+        return f"Reached max_iterations, {steps}."
+    if tolerance:
+        return f"Every component of step {steps} was below the tolerance {tolerance:g}."
+    return f"Reached the least-squares solution, to rounding, in {steps} steps."

@@ -1,0 +1,121 @@
+"""How good a fit is, and how far its coefficients can be trusted. NaN stands for undefined."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fitwell_core.arrays import Floats, Integers
+from fitwell_core.distributions import interval_factor, two_sided_p
+from fitwell_core.formula.model import Formula
+from fitwell_core.model import Model
+from fitwell_core.options import FitOptions
+from fitwell_core.rank import Spectrum, unit_errors
+from fitwell_core.residuals import Residuals
+from fitwell_core.summary import Summary
+
+# An SSE below this share of Σw·y² is rounding, and one model cannot be preferred to another on it.
+ROUNDING_SSE = 1e-27
+
+
+class Statistics(NamedTuple):
+    """Each is (B,)."""
+
+    rows: Integers
+    rank: Integers
+    dof: Integers
+    sse: Floats
+    rmse: Floats
+    residual_sd: Floats
+    max_abs_residual: Floats
+    r_squared: Floats
+    adjusted_r_squared: Floats
+    aic: Floats
+    aicc: Floats
+    bic: Floats
+    condition_number: Floats
+
+
+class Noise(NamedTuple):
+    """The size of the noise on a row of weight one. Each is (B,)."""
+
+    sd: Floats  # of a new observation
+    effective_sd: Floats  # that scales the coefficients' errors: larger than `sd` under a robust loss
+    dof: Floats  # behind the estimate: infinite where σ is known
+
+
+class Estimates(NamedTuple):
+    """Each is (B, names)."""
+
+    value: Floats
+    std_error: Floats
+    lower: Floats
+    upper: Floats
+    p_value: Floats
+
+
+def describe(
+    counts: Integers, summary: Summary, residuals: Residuals, spectrum: Spectrum, is_centred: bool, options: FitOptions
+) -> Statistics:
+    sse, dof = residuals.sse, counts - spectrum.rank
+    total = summary.variation if is_centred else summary.energy
+    total = np.where(total > ROUNDING_SSE * 1e-3 * summary.energy, total, np.nan)
+    variance = sse / np.where(dof > 0, dof, np.nan)
+    # A robust loss has no likelihood to compare.
+    likely_sse = sse if options.loss == "squared" else sse * np.nan
+    return Statistics(
+        counts,
+        spectrum.rank,
+        dof,
+        sse,
+        np.sqrt(sse / counts),
+        np.sqrt(variance),
+        residuals.largest,
+        1 - sse / total,
+        1 - variance * (counts - is_centred) / total,
+        *criteria(counts, spectrum.rank, likely_sse, summary, options.has_sigma),
+        spectrum.condition,
+    )
+
+
+def criteria(
+    counts: Integers, rank: Integers, sse: Floats, summary: Summary, has_sigma: bool
+) -> tuple[Floats, Floats, Floats]:
+    """AIC, AICc and BIC from the Gaussian likelihood. Unless σ is known, the variance counts as a parameter."""
+    if has_sigma:
+        parameters, deviance = rank, sse + counts * np.log(2 * np.pi)
+    else:
+        variance = np.maximum(sse, ROUNDING_SSE * summary.energy + 1e-300) / counts
+        parameters, deviance = rank + 1, counts * (np.log(variance) + (np.log(2 * np.pi) + 1))
+    deviance -= summary.log_weight
+    aic, spare = deviance + 2 * parameters, counts - parameters - 1
+    aicc = aic + 2 * parameters * (parameters + 1) / np.where(spare > 0, spare, np.nan)
+    return aic, aicc, deviance + parameters * np.log(counts)
+
+
+def noise_of(statistics: Statistics, has_sigma: bool) -> Noise:
+    if has_sigma:
+        ones = np.ones(len(statistics.dof))
+        return Noise(ones, ones, np.inf * ones)
+    return Noise(statistics.residual_sd, statistics.residual_sd, statistics.dof.astype(float))
+
+
+def estimate(model: Model, values: Floats, spectrum: Spectrum, noise: Noise, confidence: float) -> Estimates:
+    errors = unit_errors(model.conversion, spectrum.inverse, spectrum.null) * noise.effective_sd[:, None]
+    margin = errors * interval_factor(noise.dof, confidence)[:, None]
+    lower, upper, p_value = values - margin, values + margin, two_sided_p(noise.dof, values / errors)
+    if isinstance(model, Formula) and (model.fixed or model.is_bounded):
+        is_free = np.array([name not in model.fixed for name in model.names])
+        lower[:, is_free] = np.maximum(lower[:, is_free], model.lower)
+        upper[:, is_free] = np.minimum(upper[:, is_free], model.upper)
+        errors[:, ~is_free], p_value[:, ~is_free] = 0.0, np.nan
+        lower[:, ~is_free] = upper[:, ~is_free] = values[:, ~is_free]
+    return Estimates(values, errors, lower, upper, p_value)
+
+
+@np.errstate(all="ignore")
+def covariance(model: Model, spectrum: Spectrum, noise: Noise, errors: Floats) -> Floats:
+    """Of the first member's reported coefficients, whose standard errors are `errors`."""
+    root = model.conversion[0] @ spectrum.inverse[0] * noise.effective_sd[0]
+    root[np.isnan(errors)] = np.nan
+    matrix: Floats = root @ root.T
+    return matrix

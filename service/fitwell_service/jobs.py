@@ -1,0 +1,113 @@
+"""A job is bytes in and bytes out, so that it can run in any process: parse, operate, encode."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+import orjson
+from python_multipart.multipart import parse_options_header
+
+from fitwell_core.errors import InvalidError
+from fitwell_service.limits import Limits
+from fitwell_service.operations import curves
+from fitwell_service.operations.compare import compare
+from fitwell_service.operations.context import Answer, Context
+from fitwell_service.operations.expand import expand
+from fitwell_service.operations.fit import fit
+from fitwell_service.operations.groups import flat_table, groups
+from fitwell_service.schemas import requests
+from fitwell_service.schemas.base import Schema, validate
+from fitwell_service.schemas.files import FileOptions
+from fitwell_service.tables.files import read_file
+from fitwell_service.tables.json_body import split_json
+from fitwell_service.tables.multipart import split_multipart
+from fitwell_service.tables.table import Table
+
+JSON = "application/json"
+TABLE_TYPES = {
+    "text/csv": "csv",
+    "application/vnd.apache.parquet": "parquet",
+    "application/x-parquet": "parquet",
+    "application/vnd.apache.arrow.file": "arrow",
+    "application/vnd.apache.arrow.stream": "arrow_stream",
+}
+
+
+@dataclass(frozen=True)
+class Job:
+    operation: str
+    body: bytes
+    content_type: str = JSON
+    options: Mapping[str, str] = field(default_factory=dict)  # the Accept header and the query
+
+
+class Reply(NamedTuple):
+    body: bytes
+    media_type: str = JSON
+
+
+class Operation(NamedTuple):
+    schema: type[Schema]
+    table_field: str  # the field that holds a table, if any
+    perform: Callable[[Any, Any, Context, Mapping[str, str]], Reply]
+
+
+def run(job: Job, context: Context) -> Reply:
+    request, table = parse(job, context.limits)
+    return OPERATIONS[job.operation].perform(request, table, context, job.options)
+
+
+def parse(job: Job, limits: Limits) -> tuple[Any, Table | None]:
+    schema, table_field, _ = OPERATIONS[job.operation]
+    is_upload = table_field == "data" and job.content_type.lower().startswith("multipart/form-data")
+    body, content, filename = split_multipart(job.body, job.content_type) if is_upload else (job.body, b"", "")
+    document, table = split_json(body, table_field)
+    if is_upload and table is not None:
+        raise InvalidError("The data is both in part `request` and in part `data`. Send it once.", "/data")
+    # The table is checked column by column as it is read, so the schema sees an empty one.
+    request: Any = validate(schema, document | {table_field: {}} if is_upload or table is not None else document)
+    return request, read_file(content, filename, request.file or FileOptions(), limits) if is_upload else table
+
+
+def encode(answer: Any) -> bytes:
+    """NaN and infinity become null. orjson hands back the arrays that are not contiguous."""
+    return orjson.dumps(answer, np.ascontiguousarray, orjson.OPT_SERIALIZE_NUMPY)
+
+
+def _as_json(operate: Callable[[Any, Any, Context], Answer]) -> Callable[..., Reply]:
+    return lambda request, table, context, _options: Reply(encode(operate(request, table, context)))
+
+
+def _groups(request: requests.GroupsRequest, table: Table, context: Context, options: Mapping[str, str]) -> Reply:
+    answer, media_type = groups(request, table, context), _preferred(options.get("accept", ""))
+    if media_type == JSON:
+        return Reply(encode(answer))
+    from fitwell_service.tables.output import write_table  # pyarrow loads slowly, and JSON does not need it
+
+    return Reply(write_table(flat_table(answer), TABLE_TYPES[media_type]), media_type)
+
+
+def _plot(request: requests.FitRequest, table: Table, context: Context, options: Mapping[str, str]) -> Reply:
+    from fitwell_service.operations.plot import plot  # matplotlib loads slowly
+
+    return Reply(*plot(request, table, context, options))
+
+
+def _preferred(accept: str) -> str:
+    """The media type that an Accept header likes best, of JSON and the flat tables."""
+    offers = [parse_options_header(offer) for offer in accept.split(",")]
+    known = [(kind.decode(), extras) for kind, extras in offers if kind.decode("latin-1") in (JSON, *TABLE_TYPES)]
+    return max(known, key=lambda offer: offer[1].get(b"q", b"1"), default=(JSON,))[0]
+
+
+OPERATIONS = {
+    "fit": Operation(requests.FitRequest, "data", _as_json(fit)),
+    "groups": Operation(requests.GroupsRequest, "data", _groups),
+    "compare": Operation(requests.CompareRequest, "data", _as_json(compare)),
+    "expand": Operation(requests.ExpandRequest, "data", _as_json(expand)),
+    "plot": Operation(requests.FitRequest, "data", _plot),
+    "predict": Operation(requests.PredictRequest, "at", _as_json(curves.predict)),
+    "invert": Operation(requests.InvertRequest, "", _as_json(lambda asked, _, context: curves.invert(asked, context))),
+    "export": Operation(requests.ExportRequest, "", _as_json(lambda asked, _, context: curves.export(asked, context))),
+}

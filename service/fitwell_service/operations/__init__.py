@@ -1,0 +1,1 @@
+"""Request in, answer out. The routes and the command line both call these."""

@@ -1,0 +1,139 @@
+"""Fit one model to one dataset."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fitwell_core import robust, statistics
+from fitwell_core.curve import Curve, Labels, curves_of
+from fitwell_core.diagnostics import diagnose
+from fitwell_core.errors import NoFitError
+from fitwell_core.formula.render import equation
+from fitwell_core.outcomes import failure_reason
+from fitwell_core.polynomial.model import RAW_FORM_ERROR
+from fitwell_core.record import to_record
+from fitwell_core.residuals import by_row
+from fitwell_core.result import Fit
+from fitwell_core.selection import Scores, fit_each
+from fitwell_core.solvers.solution import Outcome
+from fitwell_service.operations.context import Answer, Context
+from fitwell_service.operations.dataset import Dataset, load
+from fitwell_service.operations.grid import axis_specs, extrapolation, on_grid
+from fitwell_service.operations.plan import Plan, make_plan
+from fitwell_service.schemas.requests import FitRequest
+from fitwell_service.tables.table import Table
+
+
+class Fitted(NamedTuple):
+    """A batch of one that has an answer."""
+
+    fit: Fit
+    curve: Curve
+    scores: Scores | None
+    dataset: Dataset
+
+    @property
+    def equation(self) -> str:
+        return equation(self.curve.labels.response, self.curve.tree(RAW_FORM_ERROR))
+
+    def warnings(self) -> list[Answer]:
+        findings = diagnose(self.fit).items()
+        return [{"code": code, "message": finding.message(self.dataset.name_row)} for code, finding in findings]
+
+
+def fit(request: FitRequest, table: Table, context: Context) -> Answer:
+    plan = make_plan(request, request.model, table, context.limits)
+    return fit_dataset(request, plan, load(table, plan), context)
+
+
+def fit_dataset(request: FitRequest, plan: Plan, dataset: Dataset, context: Context) -> Answer:
+    plan = plan.for_rows(int(dataset.rows.counts[0]), context)
+    specs = axis_specs(request.grid, plan.inputs, plan.width, context)
+    _check_cells(request, plan, dataset.length, context)
+
+    fitted = solve(plan, dataset)
+    warnings, grid = dataset.warnings() + fitted.warnings(), None
+    if specs is not None:
+        grid, points = on_grid(fitted.curve, specs)
+        warnings += [] if request.grid is True else extrapolation(fitted.curve, points)[1]
+    answer = {
+        "response": plan.response,
+        "inputs": plan.inputs,
+        "equation": fitted.equation,
+        **_estimates(fitted.fit),
+        "grid": grid,
+        "convergence": convergence(fitted.fit),
+        "warnings": warnings,
+        "origins": dataset.origins,
+        "curve": to_record(fitted.curve),
+    }
+    return answer | _optional_parts(request, fitted)
+
+
+def solve(plan: Plan, dataset: Dataset) -> Fitted:
+    [(_, result, scores)] = fit_each(dataset.rows, plan.shape, plan.options)
+    if (outcome := result.solution.outcome[0]) > Outcome.STOPPED_SHORT:
+        result.solution.reason = failure_reason(result.solution, result.rows, result.model, dataset.name_row)
+        pointer = "/solver/learning_rate" if outcome == Outcome.DIVERGED else "/model"
+        extras = {"convergence": convergence(result)}
+        raise NoFitError(result.solution.reason, pointer, code=Outcome(outcome).name.lower(), extras=extras)
+    [curve] = curves_of(result, Labels(plan.response, plan.weighting, dataset.origins))
+    return Fitted(result, curve, scores, dataset)
+
+
+def convergence(result: Fit) -> Answer:
+    solution = result.solution
+    return {
+        "solver": result.solver,
+        "converged": bool(solution.outcome[0] < Outcome.STOPPED_SHORT),
+        "reason": solution.reason,
+        "iterations": int(solution.iterations[0]),
+        **solution.details,
+        "history": solution.history and solution.history._asdict(),
+    }
+
+
+def _check_cells(request: FitRequest, plan: Plan, length: int, context: Context) -> None:
+    context.check_cells(plan.width**2, "The covariance", "Use fewer terms.", "/model")
+    history = plan.options.solver.history_points * (plan.width + 2)
+    context.check_cells(history, "The history", "Lower history_points.", "/solver/history_points")
+    context.check_cells(2 * length * request.residuals, "The residuals", "Leave them out.", "/residuals")
+
+
+def _estimates(result: Fit) -> Answer:
+    estimates, described = result.estimates, result.statistics
+    fields, rows = ("name", *estimates._fields), np.concatenate(estimates).tolist()
+    return {
+        "coefficients": [dict(zip(fields, row, strict=True)) for row in zip(result.model.names, *rows, strict=True)],
+        "covariance": statistics.covariance(result.model, result.spectrum, result.noise, estimates.std_error[0]),
+        "statistics": {
+            **{name: values.item() for name, values in zip(described._fields, described, strict=True)},
+            "r_squared_centred": result.is_centred,
+        },
+    }
+
+
+def _optional_parts(request: FitRequest, fitted: Fitted) -> Answer:
+    result, scores, dataset = fitted.fit, fitted.scores, fitted.dataset
+    parts: Answer = {"file": dataset.reading} if dataset.reading else {}
+    if scores:
+        is_scored = ~np.isnan(scores.bic[0])
+        parts["degree_selection"] = {
+            "degree": int(scores.best[0]),
+            "degrees": scores.degree[is_scored],
+            "sse": scores.sse[0, is_scored],
+            "bic": scores.bic[0, is_scored],
+        }
+    if result.robustness:
+        rows, weights = robust.downweighted(result)
+        parts["robust"] = {
+            "loss": request.loss,
+            "scale": float(result.robustness.scale[0]),
+            "reweightings": int(result.robustness.reweightings[0]),
+            "downweighted_rows": rows,
+            "weights": weights,
+        }
+    if request.residuals:
+        parts["fitted"], parts["residuals"] = columns = np.full((2, dataset.length), np.nan)
+        by_row(result.rows, result.model, result.solution.theta, columns)
+    return parts

@@ -1,0 +1,170 @@
+"""Fit one model to each group of rows."""
+
+import json
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from fitwell_core.arrays import Flags, Integers
+from fitwell_core.curve import Labels, curves_of
+from fitwell_core.diagnostics import CHECKS, diagnose
+from fitwell_core.groups import batches
+from fitwell_core.polynomial.terms import Terms
+from fitwell_core.record import to_record
+from fitwell_core.residuals import by_row
+from fitwell_core.result import Fit
+from fitwell_core.selection import AutoDegree, fit_each
+from fitwell_core.solvers.choice import choose_solver
+from fitwell_core.solvers.solution import Outcome
+from fitwell_core.statistics import Estimates, Statistics
+from fitwell_service.operations import dataset
+from fitwell_service.operations.context import Answer, Context
+from fitwell_service.operations.plan import Plan, make_plan
+from fitwell_service.operations.roles import named_columns
+from fitwell_service.schemas.requests import GroupsRequest
+from fitwell_service.tables.table import Table, keys_of_integers
+
+_WARNINGS = ("rows_dropped", *(check.__name__ for check in CHECKS))
+_COUNTS = ("rows", "rank", "dof")
+_STATUS = np.array(["ok" if outcome <= Outcome.STOPPED_SHORT else outcome.name.lower() for outcome in Outcome], object)
+
+
+def groups(request: GroupsRequest, table: Table, context: Context) -> Answer:
+    keys = key_columns(request, table)
+    plan = make_plan(request, request.model, table, context.limits, keys)
+    return fit_groups(request, plan, table, dataset.read_columns(table, plan.columns), context)
+
+
+def key_columns(request: GroupsRequest, table: Table) -> tuple[str, ...]:
+    if isinstance(request.group_by, str):
+        return (table.resolve(request.group_by, "/group_by"),)
+    return named_columns(table, request.group_by, "group_by")
+
+
+def fit_groups(request: GroupsRequest, plan: Plan, table: Table, columns: dataset.Columns, context: Context) -> Answer:
+    group_of_row, labels = _group_rows(table, key_columns(request, table), {plan.response: columns.length})
+    sent = np.bincount(group_of_row)
+    plan = plan.for_rows(int(sent.max()), context)
+    _check_size(request, plan, len(sent), columns.length, context)
+    results = _Results(request, plan, columns, len(sent))
+
+    is_usable = dataset.usable_rows(columns, plan.weighting)
+    results.statistics["rows"][:] = np.bincount(group_of_row[is_usable], minlength=len(sent))
+    results.warnings[results.statistics["rows"] < sent] = 1
+    if plan.weighting:
+        spoiled = np.unique(group_of_row[dataset.unweighable_rows(columns, plan) & is_usable])
+        results.status[spoiled] = "invalid_weight"
+        is_usable &= ~np.isin(group_of_row, spoiled)
+    options = replace(plan.options, solver=replace(plan.options.solver, history_points=0))
+    for numbers, rows in batches(dataset.block_of(columns, plan, is_usable), group_of_row[is_usable], len(sent)):
+        for members, result, scores in fit_each(rows, plan.shape, options):
+            results.add(numbers[members], result, -1 if scores is None else scores.best[members])
+
+    head = {"response": plan.response, "inputs": plan.inputs, "groups": labels, "origins": columns.origins}
+    return head | results.answer() | ({"file": table.reading} if table.reading else {})
+
+
+def flat_table(answer: Answer) -> dict[str, Any]:
+    """The answer as columns, one row a group."""
+    columns = [
+        *answer["groups"].items(),
+        ("status", answer["status"]),
+        ("warnings", [" ".join(codes) for codes in answer["warnings"]]),
+        *([("degree", answer["degree"])] if "degree" in answer else []),
+        *(
+            (coefficient["name"] + ("" if field == "value" else f"_{field}"), coefficient[field])
+            for coefficient in answer["coefficients"]
+            for field in Estimates._fields
+        ),
+        *((name, answer["statistics"][name]) for name in Statistics._fields),
+        ("iterations", answer["convergence"]["iterations"]),
+    ]
+    if "curves" in answer:
+        columns.append(("curve", [curve and json.dumps(curve) for curve in answer["curves"]]))
+    table: dict[str, Any] = {}
+    for name, values in columns:
+        while name in table:  # a key or a parameter may be called "status" or "rank"
+            name += "_"
+        table[name] = values
+    return table
+
+
+class _Results:
+    """The arrays of the answer, filled in batch by batch."""
+
+    def __init__(self, request: GroupsRequest, plan: Plan, columns: dataset.Columns, count: int) -> None:
+        self.plan, self.labels = plan, Labels(plan.response, plan.weighting, columns.origins)
+        self.status = np.full(count, "no_rows", object)
+        self.warnings = np.zeros(count, int)  # a bit for each of _WARNINGS
+        self.estimates = np.full((len(Estimates._fields), plan.width, count), np.nan)
+        self.statistics = {name: np.full(count, 0 if name in _COUNTS else np.nan) for name in Statistics._fields}
+        self.converged, self.iterations = np.zeros(count, bool), np.zeros(count, int)
+        self.degree = np.full(count, -1)
+        self.curves: list[Answer | None] | None = [None] * count if request.curves else None
+        self.by_row = np.full((2, columns.length), np.nan) if request.residuals else None
+
+    def add(self, numbers: Integers, result: Fit, degree: Integers | int) -> None:
+        outcome = result.solution.outcome
+        self.status[numbers], self.iterations[numbers] = _STATUS[outcome], result.solution.iterations
+        self.converged[numbers], self.degree[numbers] = outcome < Outcome.STOPPED_SHORT, degree
+        is_ok: Flags = outcome <= Outcome.STOPPED_SHORT
+        fitted = numbers[is_ok]
+        for code, finding in diagnose(result).items():
+            self.warnings[numbers[finding.raised & is_ok]] |= 1 << _WARNINGS.index(code)
+        for target, values in zip(self.estimates, result.estimates, strict=True):
+            target[: values.shape[1], fitted] = values[is_ok].T
+        for name, values in result.statistics._asdict().items():
+            self.statistics[name][fitted] = values[is_ok]
+        if self.curves is not None:
+            for number, curve in zip(fitted, curves_of(result, self.labels, np.flatnonzero(is_ok)), strict=True):
+                self.curves[number] = to_record(curve)
+        if self.by_row is not None:
+            by_row(result.rows, result.model, np.where(is_ok[:, None], result.solution.theta, np.nan), self.by_row)
+
+    def answer(self) -> Answer:
+        shape, extra = self.plan.shape, dict[str, Any]()
+        if isinstance(shape, AutoDegree):
+            extra["degree"] = np.where(self.status == "ok", self.degree, None).tolist()  # type: ignore[call-overload]
+            shape = shape.terms(max(int(self.degree.max()), shape.lowest))
+        if self.curves is not None:
+            extra["curves"] = self.curves
+        if self.by_row is not None:
+            extra["fitted"], extra["residuals"] = self.by_row
+        bits = self.warnings.tolist()
+        codes = {mask: [code for bit, code in enumerate(_WARNINGS) if mask >> bit & 1] for mask in set(bits)}
+        return {
+            "status": self.status.tolist(),
+            "warnings": [codes[mask] for mask in bits],
+            "coefficients": [
+                {"name": name, **dict(zip(Estimates._fields, self.estimates[:, place], strict=True))}
+                for place, name in enumerate(shape.names)
+            ],
+            "statistics": self.statistics | {"r_squared_centred": not isinstance(shape, Terms) or shape.has_intercept},
+            "convergence": {
+                "solver": choose_solver(shape, self.plan.options.solver),
+                "converged": self.converged,
+                "iterations": self.iterations,
+            },
+            **extra,
+        }
+
+
+def _group_rows(table: Table, keys: tuple[str, ...], lengths: dict[str, int]) -> tuple[Integers, dict[str, list[Any]]]:
+    """Each row's group, numbered by first appearance, and each key column's value for each group."""
+    columns = {key: table.keys(key) for key in keys}
+    dataset.common_length(table, lengths | {key: len(codes) for key, (codes, _) in columns.items()})
+    (group_of_row, first_labels), *others = columns.values()
+    if not others:
+        return group_of_row, {keys[0]: first_labels}
+    for codes, labels in others:
+        group_of_row = keys_of_integers(group_of_row.astype(np.int64) * len(labels) + codes)[0]
+    firsts = np.flatnonzero(np.diff(np.maximum.accumulate(group_of_row), prepend=-1))
+    return group_of_row, {key: [labels[code] for code in codes[firsts]] for key, (codes, labels) in columns.items()}
+
+
+def _check_size(request: GroupsRequest, plan: Plan, count: int, length: int, context: Context) -> None:
+    cells = count * (len(Estimates._fields) * plan.width + len(Statistics._fields) + request.curves * plan.width**2)
+    context.check_cells(cells + 2 * length * request.residuals, f"{count:,} groups", "Send fewer a call.", "/group_by")
+    # However few its rows, a group costs as much as one with as many rows as terms.
+    context.check_work(max(length, count * plan.width), plan.width, "/model")

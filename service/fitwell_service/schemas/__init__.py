@@ -1,0 +1,1 @@
+"""Requests and answers: the only source of the OpenAPI document."""

@@ -1,0 +1,91 @@
+"""Requests that are ready to send: for "Try it out", the playground and the files in examples/."""
+
+import math
+import random
+from collections.abc import Callable, Iterable
+from typing import Any
+
+
+def _noisy(values: Iterable[float], noise: float, seed: int) -> list[float]:
+    generator = random.Random(seed)
+    return [round(value + generator.gauss(0, noise), 3) for value in values]
+
+
+def _curve(function: Callable[[float], float], x: list[float], noise: float, seed: int = 1) -> dict[str, list[float]]:
+    return {"x": x, "y": _noisy(map(function, x), noise, seed)}
+
+
+def _polynomial(degree: int | str) -> dict[str, Any]:
+    return {"kind": "polynomial", "degree": degree}
+
+
+def _descent(rate: float) -> dict[str, Any]:
+    return {"kind": "gradient_descent", "learning_rate": rate}
+
+
+def _example(summary: str, **request: Any) -> dict[str, Any]:
+    return {"summary": summary, "value": request}
+
+
+def _response(dose: float, ec50: float) -> float:
+    return 5 + 95 / (1 + ec50 / dose)
+
+
+_CUBIC = _curve(lambda x: 1 + 3 * x - 7 * x**2 + 5 * x**3, [i / 100 for i in range(101)], 0.1)
+_SINE = _curve(lambda x: math.sin(2 * math.pi * x), [i / 20 for i in range(21)], 0.2)
+_GROWTH = _curve(lambda x: 1 / (1 + 150 * math.exp(-0.8 * x)), list(range(1, 20)), 0.015)
+_PLANE = [(x, y) for x in range(-5, 6) for y in range(-5, 6)]
+_SURFACE = {
+    "x": [x for x, _ in _PLANE],
+    "y": [y for _, y in _PLANE],
+    "z": _noisy((22 + 4 * x + 7 * y + x * x - 6 * x * y + y * y for x, y in _PLANE), 8, 2),
+}
+_DOSES = [dose for dose in (0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100) for _ in range(2)]
+_WELLS = [(name, dose, ec50) for name, ec50 in (("A-101", 0.4), ("A-102", 3.0)) for dose in _DOSES]
+_PLATE = {
+    "compound": [name for name, _, _ in _WELLS],
+    "dose": [dose for _, dose, _ in _WELLS],
+    "response": _noisy((_response(dose, ec50) for _, dose, ec50 in _WELLS), 2.5, 3),
+}
+_DOSE_RESPONSE = {"dose": _DOSES, "response": _PLATE["response"][: len(_DOSES)]}
+_LOGISTIC = {"kind": "preset", "name": "logistic4"}
+# What a fit of degree 2 to x = 0, 1, 2, 3 and y = 1.1, 1.9, 5.2, 9.8 returns.
+_PARABOLA = {
+    "format": 1,
+    "model": '{"inputs": ["x"], "terms": [[], [[0, 1]], [[0, 2]]], "response": "y", "weighting": null, "origins": {}}',
+    "numbers": (
+        "5MEM3Uks0T/kwQzdSSzRPwAAAAAAAPA/ZmZmZmZm7j8AAAAAAAD4fwAAAAAAAAAAAAAAAAAACECkcD0K16PwP/PWo3A9Crc/aGZm"
+        "ZmZm7j9mZmZmZoYRQKRwPQrXoxFAm5mZmZkZ8T8AAAAAAADgvwAAAAAAAACA+///////r78AAAAAAAAAAGPyT1Rcd+W/AAAAAAAA"
+        "AAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA4j8="
+    ),
+}
+
+EXAMPLES: dict[str, dict[str, dict[str, Any]]] = {
+    "fit": {
+        "cubic-descent": _example(
+            "A noisy cubic, by gradient descent", data=_CUBIC, model=_polynomial(3), solver=_descent(0.005)
+        ),
+        "surface-descent": _example(
+            "A surface, by gradient descent", data=_SURFACE, response="z", model=_polynomial(2), solver=_descent(1e-5)
+        ),
+        "sine": _example("A cubic through noisy sin(2πx)", data=_SINE, model=_polynomial(3)),
+        "three-points": _example(
+            "A cubic through three points", data={"x": [0.1, 0.5, 0.9], "y": [0.7, 0.1, -0.5]}, model=_polynomial(3)
+        ),
+        "logistic": _example(
+            "A formula, with no starting values", data=_GROWTH, model={"kind": "formula", "formula": "a/(1+b*e^(c*x))"}
+        ),
+        "dose-response": _example("A dose-response preset", data=_DOSE_RESPONSE, response="response", model=_LOGISTIC),
+    },
+    "groups": {
+        "plate": _example(
+            "One curve for each compound", data=_PLATE, group_by="compound", response="response", model=_LOGISTIC
+        )
+    },
+    "compare": {"growth": _example("Which model suits this growth?", data=_GROWTH)},
+    "expand": {"quadratic": _example("Two inputs, degree 2", data={"a": [1, 2], "b": [3, 5]}, model=_polynomial(2))},
+    "plot": {"cubic": _example("A noisy cubic", data=_CUBIC, model=_polynomial("auto"))},
+    "predict": {"points": _example("At two points", curve=_PARABOLA, at={"x": [0.5, 2.5]})},
+    "invert": {"one-value": _example("Where does it reach 5?", curve=_PARABOLA, values=[5], interval="confidence")},
+    "export": {"c": _example("As a C function", curve=_PARABOLA, language="c")},
+}
