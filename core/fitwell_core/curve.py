@@ -99,7 +99,7 @@ def curves_of(fit: Fit, labels: Labels, members: Integers | None = None) -> Iter
     """The curve of each of some members, or of a batch of one."""
     model, spectrum, noise = fit.model, fit.spectrum, fit.noise
     is_dose = isinstance(model, Formula) and model.log_input
-    log_starts = fit.rows.reduce(_lowest_positive, np.fmin) if is_dose else None
+    log_starts = fit.rows.reduce(_lowest_positive, lambda a, b: np.fmin(a, b)) if is_dose else None
     for member in [0] if members is None else members.tolist():
         rank = spectrum.rank[member]
         yield Curve(
@@ -120,5 +120,4 @@ def curves_of(fit: Fit, labels: Labels, members: Integers | None = None) -> Iter
 
 
 def _lowest_positive(block: Block) -> Floats:
-    lowest: Floats = np.fmin.reduce(np.where(block.inputs[0] > 0, block.inputs[0], np.nan), axis=1)
-    return lowest
+    return np.fmin.reduce(np.where(block.inputs[0] > 0, block.inputs[0], np.nan), axis=1)

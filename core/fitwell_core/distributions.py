@@ -13,14 +13,12 @@ def by_dof(function: Callable[[Floats], Floats], dof: Floats) -> Floats:
     if len(dof) == 1:
         return function(dof)
     distinct, places = np.unique(dof, return_inverse=True)
-    result: Floats = function(distinct)[places]
-    return result
+    return function(distinct)[places]
 
 
 def critical_t(dof: Floats, chance: Floats | float) -> Floats:
     """The |t| that is exceeded with this chance. NaN without a degree of freedom."""
-    critical: Floats = -special.stdtrit(dof, chance / 2)
-    return critical
+    return -special.stdtrit(dof, chance / 2)
 
 
 def interval_factor(dof: Floats, confidence: float) -> Floats:
@@ -28,5 +26,4 @@ def interval_factor(dof: Floats, confidence: float) -> Floats:
 
 
 def two_sided_p(dof: Floats, t: Floats) -> Floats:
-    chance: Floats = 2 * special.stdtr(dof[:, None], -np.abs(t))
-    return chance
+    return 2 * special.stdtr(dof[:, None], -np.abs(t))

@@ -103,30 +103,33 @@ def _with_turns(function: Function, knots: Floats) -> tuple[Floats, Floats]:
 
 def _crossings(function: Function, knots: Floats, heights: Floats, targets: Floats) -> tuple[Integers, Floats]:
     """Each place where the function takes a target, as the target's index and the input."""
-    order = np.argsort(targets, kind="stable")
-    wanted, (before, after) = targets[order], (heights[:-1], heights[1:])
-    # A cell owns the targets from its first height up to, but not including, its last; the last cell includes both.
-    rises = after > before
-    first = np.where(rises, np.searchsorted(wanted, before, "left"), np.searchsorted(wanted, after, "right"))
-    last = np.where(rises, np.searchsorted(wanted, after, "left"), np.searchsorted(wanted, before, "right"))
-    counts = np.where(np.isfinite(before + after), np.maximum(last - first, 0), 0)
-    if counts.sum() > MOST_ROOTS:
-        raise LimitError(f"There are more than {MOST_ROOTS:,} roots. Send fewer values or a narrower range.", "/values")
-    cell = np.repeat(np.arange(len(counts)), counts)
-    owner = order[np.arange(len(cell)) - np.repeat(np.cumsum(counts) - counts - first, counts)]
+    before, after = heights[:-1], heights[1:]
+    # A cell owns the targets from its first height up to, but not including, its last.
+    short_of_after = np.where((after == before) | np.isinf(after), np.nan, np.nextafter(after, before))
+    cell, owner = _targets_between(before, short_of_after, targets)
     roots, is_root = _narrow(function, targets[owner], knots[cell], knots[cell + 1], before[cell], after[cell])
-    owner, roots = owner[is_root], roots[is_root]
-    # A target that only grazes the curve, at an end or a turn, can be missed by rounding alone.
-    for place in np.r_[0, _turns(heights), len(knots) - 1]:
-        slack = 16 * EPSILON * abs(heights[place])
-        for near in order[
-            np.searchsorted(wanted, heights[place] - slack) : np.searchsorted(wanted, heights[place] + slack, "right")
-        ]:
-            nearby = knots[max(place - 1, 0)], knots[min(place + 1, len(knots) - 1)]
-            if np.isfinite(slack) and not ((owner == near) & (roots >= nearby[0]) & (roots <= nearby[1])).any():
-                owner, roots = np.append(owner, near), np.append(roots, knots[place])
+
+    # A target that only grazes the curve, at an end or a turn, may lie beyond it by rounding alone.
+    tips = np.r_[0, _turns(heights), len(knots) - 1]
+    top, outward = heights[tips], np.sign(heights[tips] - heights[np.r_[tips[:-1] + 1, -2]])
+    beyond = np.r_[np.nextafter(top, outward * np.inf)[:-1], top[-1]]
+    tip, grazer = _targets_between(beyond, beyond + outward * 16 * EPSILON * np.abs(top), targets)
+
+    owner, roots = np.r_[owner[is_root], grazer], np.r_[roots[is_root], knots[tips[tip]]]
     order = np.lexsort((roots, owner))
     return owner[order], roots[order]
+
+
+def _targets_between(one: Floats, other: Floats, targets: Floats) -> tuple[Integers, Integers]:
+    """Every pair of a closed interval, given by its ends in either order, and a target within it."""
+    order = np.argsort(targets, kind="stable")
+    first = np.searchsorted(targets, np.minimum(one, other), "left", order)
+    last = np.searchsorted(targets, np.maximum(one, other), "right", order)
+    counts = np.where(np.isfinite(one + other), last - first, 0)
+    if counts.sum() > MOST_ROOTS:
+        raise LimitError(f"There are more than {MOST_ROOTS:,} roots. Send fewer values or a narrower range.", "/values")
+    interval = np.repeat(np.arange(len(counts)), counts)
+    return interval, order[np.arange(len(interval)) - np.repeat(np.cumsum(counts) - counts - first, counts)]
 
 
 def _narrow(

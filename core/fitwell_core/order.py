@@ -20,5 +20,4 @@ def in_order(block: Block, key: Floats) -> Integers:
 def median(sizes: Floats, counts: Integers) -> Floats:
     """The median of each member's `counts` largest sizes. Padding, which is zero, is thus left out."""
     ordered, members, first = np.sort(sizes), np.arange(len(sizes)), sizes.shape[1] - counts
-    middle: Floats = (ordered[members, first + (counts - 1) // 2] + ordered[members, first + counts // 2]) / 2
-    return middle
+    return (ordered[members, first + (counts - 1) // 2] + ordered[members, first + counts // 2]) / 2

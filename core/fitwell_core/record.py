@@ -27,12 +27,12 @@ FORMAT = 1
 def to_record(curve: Curve) -> dict[str, Any]:
     model, labels = curve.model, curve.labels
     if isinstance(model, Polynomial):
-        shape = {"inputs": model.inputs, "terms": model.terms.terms}
+        shape: dict[str, Any] = {"inputs": model.inputs, "terms": model.terms.terms}
     else:
         assert isinstance(model, Formula)
-        shape = {"formula": model.to_record()}  # type: ignore[dict-item]
+        shape = {"formula": model.to_record()}
     scalars = curve.sd, curve.effective_sd, curve.dof, curve.confidence, curve.log_start
-    parts = [scalars, curve.low, curve.high, curve.coefficients, curve.theta, curve.root]
+    parts: list[Any] = [scalars, curve.low, curve.high, curve.coefficients, curve.theta, curve.root]
     numbers = np.concatenate(parts if curve.null is None else [*parts, curve.null], axis=None, dtype="<f8")
     return {
         "format": FORMAT,

@@ -4,6 +4,7 @@ With u a residual in units of the noise, a row gets the weight ψ(u)/u, where ψ
 those weights lowers the loss, so weights and fit are renewed in turn until the curve stands still.
 """
 
+import operator
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -90,7 +91,7 @@ def noise(rows: Rows, model: Model, theta: Floats, scale: Floats, loss: Loss) ->
         influence = shape.constant * size * shape.weight(size)
         return np.array([np.vecdot(influence, influence), slope.sum(1), np.vecdot(slope, slope)])
 
-    squares, slopes, squared_slopes = rows.reduce(sums, np.add, model.width + 1)
+    squares, slopes, squared_slopes = rows.reduce(sums, operator.add, model.width + 1)
     count = rows.counts
     dof = np.where(count > model.width, count - model.width, np.nan)
     factor = 1 + model.width / count * (count * squared_slopes / slopes**2 - 1)
@@ -147,8 +148,8 @@ def _improve(weighted: Rows, model: Model, summary: Summary, theta: Floats) -> t
         step[solution.outcome > Outcome.STOPPED_SHORT] = 0.0
     else:
         triangle = linalg.factor(weighted, model, theta)
-        step = np.vecdot(decompose(triangle, model, weighted.counts).inverse, triangle[:, None, :-1, -1])
-    return theta + step, np.linalg.norm(np.vecdot(triangle[:, :-1, :-1], step[:, None]), axis=1)
+        step = np.matvec(decompose(triangle, model, weighted.counts).inverse, triangle[:, :-1, -1])
+    return theta + step, np.linalg.norm(np.matvec(triangle[:, :-1, :-1], step), axis=1)
 
 
 def _undisturbed_start(sample: ArrayRows, model: Formula, plain: Solution) -> tuple[Floats, Floats]:

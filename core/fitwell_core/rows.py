@@ -125,8 +125,7 @@ def sample_positions(counts: Integers, most: int, run: int) -> Integers:
     runs = most // run
     edges = np.maximum(counts, most)[:, None] * np.arange(runs + 1) // runs
     starts = edges[:, :-1] + (_offsets(runs) * (np.diff(edges) - run + 1)).astype(int)
-    positions: Integers = (starts[:, :, None] + np.arange(run)).reshape(len(counts), -1)
-    return positions
+    return (starts[:, :, None] + np.arange(run)).reshape(len(counts), -1)
 
 
 @lru_cache(64)

@@ -74,9 +74,9 @@ def score_degrees(rows: Rows, shape: AutoDegree, has_sigma: bool) -> Scores:
     triangle = linalg.factor(rows, model, np.zeros((len(counts), model.width)))
     if len(counts) == 1 and triangle[0, -1, -1] ** 2 < 1e-6 * summary.energy[0]:
         # So small a corner may have cancelled away in a Gram matrix. The residuals' own triangle has it whole.
-        theta = np.vecdot(decompose(triangle, model, counts).inverse, triangle[:, None, :-1, -1])
+        theta = np.matvec(decompose(triangle, model, counts).inverse, triangle[:, :-1, -1])
         triangle = linalg.factor(rows, model, theta)
-        triangle[:, :, -1] += np.vecdot(triangle[:, :, :-1], theta[:, None])
+        triangle[:, :, -1] += np.matvec(triangle[:, :, :-1], theta)
 
     widths, target = np.array([sizes[degree] for degree in degrees]), triangle[:, :, -1]
     sse = np.cumsum(target[:, ::-1] ** 2, axis=1)[:, ::-1][:, widths]
@@ -86,9 +86,9 @@ def score_degrees(rows: Rows, shape: AutoDegree, has_sigma: bool) -> Scores:
     is_open = (widths <= most_terms[:, None]) | (widths == widths[0])
     for place, width in enumerate(widths):
         if len(members := np.flatnonzero(is_doubtful[:, width - 1] & is_open[:, place])):
-            upper, wanted = triangle[members, : width + 1, : width + 1], target[members, None, :width]
+            upper, wanted = triangle[members, : width + 1, : width + 1], target[members, :width]
             spectrum = decompose(upper, model.take(members), counts[members])
-            missed = wanted[:, 0] - np.vecdot(upper[:, :-1, :-1], np.vecdot(spectrum.inverse, wanted)[:, None])
+            missed = wanted - np.matvec(upper[:, :-1, :-1], np.matvec(spectrum.inverse, wanted))
             sse[members, place] += np.vecdot(missed, missed)
             rank[members, place] = spectrum.rank
     is_open[:, 1:] &= np.diff(rank) > 0
@@ -112,5 +112,4 @@ def _rescored_without_outliers(rows: Rows, shape: AutoDegree, scores: Scores) ->
 
 def akaike_weights(aicc: Floats) -> Floats:
     likelihood = np.exp((aicc.min(initial=np.inf) - aicc) / 2)
-    weights: Floats = likelihood / likelihood.sum()
-    return weights
+    return likelihood / likelihood.sum()

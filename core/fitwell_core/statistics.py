@@ -117,5 +117,4 @@ def covariance(model: Model, spectrum: Spectrum, noise: Noise, errors: Floats) -
     """Of the first member's reported coefficients, whose standard errors are `errors`."""
     root = model.conversion[0] @ spectrum.inverse[0] * noise.effective_sd[0]
     root[np.isnan(errors)] = np.nan
-    matrix: Floats = root @ root.T
-    return matrix
+    return root @ root.T

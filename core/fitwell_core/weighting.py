@@ -15,5 +15,4 @@ class Weighting(NamedTuple):
     power: int  # w = |column|^power
 
     def root_weight(self, values: Floats) -> Floats:
-        root: Floats = np.abs(values) ** (self.power / 2)
-        return root
+        return np.abs(values) ** (self.power / 2)

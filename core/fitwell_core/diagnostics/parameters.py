@@ -88,7 +88,7 @@ def poorly_determined(fit: Fit, sample: Sample) -> Finding:
             "Add rows over a wider range, fix a parameter, or use a simpler model."
         )
 
-    return Finding(is_poor.any(1) | has_no_dof, message)
+    return Finding(has_no_dof | is_poor.any(1), message)
 
 
 def at_bound(fit: Fit, _: Sample) -> Finding | None:
@@ -134,8 +134,7 @@ def _bends(fit: Fit, sample: Sample, errors: Floats, is_suspect: Flags) -> Flags
 def _undetermined(fit: Fit) -> Flags:
     model = fit.model
     gradients = model.conversion if isinstance(model, Polynomial) else np.eye(model.width)
-    is_undetermined: Flags = np.isnan(unit_errors(gradients, fit.spectrum.inverse, fit.spectrum.null))[0]
-    return is_undetermined
+    return np.isnan(unit_errors(gradients, fit.spectrum.inverse, fit.spectrum.null))[0]
 
 
 def _named(fit: Fit, chosen: Flags) -> str:

@@ -140,8 +140,7 @@ def _follow_one_another(residuals: Floats, sample: Sample, tries: int = 1) -> Fl
     if sample.block.root_weight is not None:
         steps *= np.asarray(real_rows(sample.block))[:, 1:]
     ratio = np.vecdot(steps, steps) / np.vecdot(residuals, residuals)
-    follows: Flags = (1 - 1 / count - ratio / 2) * np.sqrt(count + 1) > -special.ndtri(FALSE_ALARM / tries)
-    return follows
+    return (1 - 1 / count - ratio / 2) * np.sqrt(count + 1) > -special.ndtri(FALSE_ALARM / tries)
 
 
 def _hold_a_bend(fit: Fit, sample: Sample, axes: list[tuple[Floats, int]], residuals: Floats, sse: Floats) -> Flags:
@@ -160,5 +159,4 @@ def _hold_a_bend(fit: Fit, sample: Sample, axes: list[tuple[Floats, int]], resid
     explained = np.where(fresh > 1e-6 * whole, overlap**2 / fresh, 0.0).max(1)
     dof = fit.statistics.dof - 1.0
     t = by_dof(lambda d: critical_t(d, FALSE_ALARM / len(axes)), dof)
-    holds: Flags = explained * dof > t**2 * (sse - explained)
-    return holds
+    return explained * dof > t**2 * (sse - explained)

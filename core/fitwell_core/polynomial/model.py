@@ -80,8 +80,7 @@ class Polynomial:
         return self._to_powers(self.centre, self.half_width, self.reach)
 
     def coefficients(self, theta: Floats) -> Floats:
-        raw: Floats = np.vecdot(self.conversion, theta[:, None])
-        return raw
+        return np.matvec(self.conversion, theta)
 
     def _to_powers(self, centre: Floats, half_width: Floats, reach: Floats) -> Floats:
         """(B, p, p): column j holds basis function j in powers of u, where t = (u − centre)/half_width."""
@@ -101,13 +100,11 @@ class Polynomial:
     def raw_rounding(self, coefficients: Floats) -> Floats:
         """(B,) how far rounding can move the polynomial when it is summed in raw powers."""
         largest_terms = np.multiply.reduce(self.reach[:, None] ** self.terms.exponents, axis=2)
-        rounding: Floats = EPSILON * np.vecdot(np.abs(coefficients), largest_terms)
-        return rounding
+        return EPSILON * np.vecdot(np.abs(coefficients), largest_terms)
 
     def suits_raw_powers(self, theta: Floats, coefficients: Floats, tolerance: float) -> Flags:
         """(B,) whether summing raw powers loses at most `tolerance` of the value."""
-        suits: Flags = self.raw_rounding(coefficients) <= tolerance * np.abs(theta).sum(1)
-        return suits
+        return self.raw_rounding(coefficients) <= tolerance * np.abs(theta).sum(1)
 
     def tree(self, theta: Floats, coefficients: Floats | None = None, tolerance: float = EXPORT_ERROR) -> Expr:
         """In raw powers where they are accurate enough, and otherwise centred."""
@@ -145,8 +142,7 @@ def _plan(terms: Terms) -> _Plan:
 
 
 def _combine(basis: Floats, theta: Floats) -> Floats:
-    value: Floats = theta @ basis[:, 0] if len(theta) == 1 else np.einsum("bp,pbn->bn", theta, basis)
-    return value
+    return theta @ basis[:, 0] if len(theta) == 1 else np.einsum("bp,pbn->bn", theta, basis)
 
 
 def _chebyshev_in_powers(count: int, centre: Floats, half_width: Floats) -> Floats:

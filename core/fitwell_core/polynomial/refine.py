@@ -47,7 +47,7 @@ def raw_coefficients(rows: Rows, model: Polynomial, theta: Floats, spectrum: Spe
     if len(members):
         high, low = rows.take(members).reduce(partial(_gradient, model.terms, raw[members]), _add, 8 * model.width)
         root = spread[members]
-        step = np.vecdot(root, np.vecdot(root, (high + low).T[:, :, None], axis=1)[:, None])
+        step = np.matvec(root, np.vecmat((high + low).T, root))
         raw[members] += np.where(np.isfinite(step).all(1, keepdims=True), step, 0.0)
     return raw
 

@@ -49,14 +49,12 @@ class _Descent:
     def weights(self, steps: Floats) -> Floats:
         done = np.where(self.shrink < 1, -np.expm1(steps[:, None] * self.log_ratio), 1 - self.left(steps))
         reached = np.where(self.singular > 0, done * self.target / self.singular, 0.0)
-        weights: Floats = np.vecdot(self.directions, reached[:, None])
-        return weights
+        return np.matvec(self.directions, reached)
 
     def excess(self, steps: Floats) -> Floats:
         """SSE − optimal."""
         left = self.left(steps) * self.target
-        excess: Floats = np.vecdot(left, left)
-        return excess
+        return np.vecdot(left, left)
 
     def first_small_step(self, tolerance: float, cap: Floats) -> Floats:
         """The number of the first step that is below `tolerance` in every component, or `cap`.
@@ -74,7 +72,7 @@ class _Descent:
             is_open = (now >= 0) & (following >= 0) & (steps < cap)
             if not is_open.any():
                 return np.minimum(steps + np.where(now < 0, 1, 2), cap)
-            drift = np.vecdot(sizes, (np.abs(step) * decay)[:, None])
+            drift = np.matvec(sizes, np.abs(step) * decay)
             leap = np.where(pair > 0, pair / drift[:, :, None], 0.0).max(1).min(1)
             steps = np.where(is_open, np.minimum(steps + 2 * (leap // 1 + 1), cap), steps)
             steps = np.where(np.isfinite(steps), steps, cap)
@@ -99,11 +97,11 @@ def solve(rows: Rows, model: Model, summary: Summary, options: SolverOptions) ->
     is_finite = np.isfinite(matrix).all((1, 2)) & (exact.outcome == Outcome.CONVERGED)
     left, singular, right = np.linalg.svd(np.where(is_finite[:, None, None], matrix, 0.0))
     singular[np.arange(model.width) >= spectrum.rank[:, None]] = 0.0
-    fitted = np.vecdot(exact.triangle[:, :-1, :-1], exact.theta[:, None])
+    fitted = np.matvec(exact.triangle[:, :-1, :-1], exact.theta)
     limit = np.where(singular[:, 0] > 0, singular[:, 0] ** -2.0, np.inf)
     # Half the limit is the largest rate at which no direction overshoots.
     rate = np.full(members, options.learning_rate) if is_textbook else np.where(limit < np.inf, limit / 2, 1.0)
-    descent = _Descent(right.mT, singular, np.vecdot(left, fitted[:, :, None], axis=1), rate)
+    descent = _Descent(right.mT, singular, np.vecmat(fitted, left), rate)
 
     cap = np.full(members, float(options.max_iterations or (TEXTBOOK_ITERATIONS if is_textbook else MOST_ITERATIONS)))
     tolerance = options.tolerance or (TEXTBOOK_TOLERANCE if is_textbook else None)
@@ -122,7 +120,7 @@ def solve(rows: Rows, model: Model, summary: Summary, options: SolverOptions) ->
         [exact.outcome, Outcome.OUT_OF_RANGE, Outcome.DIVERGED, Outcome.CONVERGED],
         Outcome.STOPPED_SHORT if has_own_stop else Outcome.NO_FIT,
     )
-    theta = np.vecdot(to_theta, descent.weights(steps)[:, None])
+    theta = np.matvec(to_theta, descent.weights(steps))
     solution = Solution(theta, exact.triangle, outcome, steps.astype(np.int64), exact.reason, spectrum=exact.spectrum)
     solution.coefficients = _reported(model, to_theta, descent.weights(steps), is_scaled)
     if not tolerance:
@@ -161,7 +159,7 @@ def _to_theta(model: Model, triangle: Floats, is_scaled: bool) -> Floats:
 def _reported(model: Model, to_theta: Floats, weights: Floats, is_scaled: bool) -> Floats:
     if isinstance(model, Polynomial) and not is_scaled:
         return weights
-    return model.coefficients(np.vecdot(to_theta, weights[:, None]))
+    return model.coefficients(np.matvec(to_theta, weights))
 
 
 def _reason(outcome: Outcome, steps: int, cap: float, tolerance: float | None, rate: float, limit: float) -> str:

@@ -23,7 +23,7 @@ def solve(rows: Rows, model: Model, options: SolverOptions) -> Solution:
     members = len(rows.counts)
     triangle = linalg.factor(rows, model, np.zeros((members, model.width)))
     spectrum = decompose(triangle, model, rows.counts)
-    theta = _least_norm(np.vecdot(spectrum.inverse, triangle[:, None, :-1, -1]), model, spectrum)
+    theta = _least_norm(np.matvec(spectrum.inverse, triangle[:, :-1, -1]), model, spectrum)
     theta, residuals = _corrected(rows, model, theta, spectrum)
 
     outcome = np.where(np.isfinite(residuals.sse), Outcome.CONVERGED.value, Outcome.NOT_EVALUABLE.value)
@@ -43,12 +43,12 @@ def solve(rows: Rows, model: Model, options: SolverOptions) -> Solution:
 def _corrected(rows: Rows, model: Model, theta: Floats, spectrum: Spectrum) -> tuple[Floats, Residuals]:
     for is_last in (False, True):
         residuals, gradient = rows.reduce(partial(_residuals_and_gradient, model, theta), _merge, model.width + 1)
-        gain = np.vecdot(spectrum.inverse, gradient[:, :, None], axis=1)
+        gain = np.vecmat(gradient, spectrum.inverse)
         if is_last:
             break
         # Past this condition number the correction is less accurate than what it corrects.
         gain[~(spectrum.condition < 1e7)] = 0.0
-        theta = theta + np.vecdot(spectrum.inverse, gain[:, None])
+        theta = theta + np.matvec(spectrum.inverse, gain)
         if not (np.vecdot(gain, gain) > 1e-12 * residuals.sse).any():
             break
     return theta, residuals
@@ -81,8 +81,8 @@ def _least_norm(theta: Floats, model: Model, spectrum: Spectrum) -> Floats:
         order = np.argsort(-np.abs(system[:, :, :-1]).max(2), axis=1, kind="stable")
         system = np.take_along_axis(system, order[:, :, None], 1)
         system[~np.isfinite(system).all((1, 2))] = 0.0
-        upper, free = np.linalg.qr(system, mode="r"), null.shape[2]
-        move = np.vecdot(null, linalg.back_substitute(upper[:, :free, :free], upper[:, :free, -1])[:, None])
+        upper, free = np.asarray(np.linalg.qr(system, mode="r")), null.shape[2]
+        move = np.matvec(null, linalg.back_substitute(upper[:, :free, :free], upper[:, :free, -1]))
         # A move so long that rounding it would spoil the fit is not made: the fit matters more than the norm.
         is_harmless = np.abs(move).max(1) <= 1e7 * np.abs(start).max(1)
         theta[members] = np.where(is_harmless[:, None], start - move, start)

@@ -88,8 +88,7 @@ def unweighable_rows(columns: Columns, plan: Plan) -> Flags:
     may_be_negative = plan.weighting.power == SIGMA_POWER and not plan.options.has_sigma
     size = np.abs(column) if may_be_negative else column
     bound = 1e280 ** (1 / abs(plan.weighting.power))
-    is_unweighable: Flags = (size < 1 / bound) | (size > bound)
-    return is_unweighable
+    return (size < 1 / bound) | (size > bound)
 
 
 def check_weights(table: Table, columns: Columns, plan: Plan, is_usable: Flags) -> None:

@@ -22,8 +22,7 @@ def earliest(dates: Floats) -> str:
 
 
 def to_days(dates: Floats, origin: str) -> Floats:
-    days: Floats = (dates - _moment(origin)) / DAY
-    return days
+    return (dates - _moment(origin)) / DAY
 
 
 def from_days(days: Floats, origin: str | None) -> Any:

@@ -111,7 +111,7 @@ class FittingRequest(TableRequest):
     loss: Loss = "squared"
     """`huber` and `cauchy` resist outliers. Their scale is estimated from the data."""
     grid: GridSpec = True
-    """Where to predict, by input. By default over the data: 101 points for one input, 21 × 21 for two, none for more."""
+    """Where to predict. By default over the data: 101 points for one input, 21 × 21 for two, none for more."""
     confidence: Confidence = 0.95
     """The level of every interval."""
     residuals: bool = False
