@@ -115,9 +115,9 @@ class Graph:
 
     def _scale(self, operation: Operation, left: int, right: int) -> int:
         """A product or quotient. A minus sign moves, exactly, from a large operand to a small one."""
-        negated = self.nodes[left]
-        if negated.operation is np.negative and negated.varies & Varies.BY_ROW > self.varies(right) & Varies.BY_ROW:
-            left, right = negated.operands[0], self.apply(np.negative, right)
+        is_negated = self.nodes[left].operation is np.negative
+        if is_negated and self.varies(left) & Varies.BY_ROW and not self.varies(right) & Varies.BY_ROW:
+            left, right = self.nodes[left].operands[0], self.apply(np.negative, right)
         return self.apply(operation, left, right)
 
     def _add(self, key: object, node: Node) -> int:

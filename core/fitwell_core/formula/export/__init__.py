@@ -1,13 +1,13 @@
 """A fitted function as source code. Callers' text reaches the code only as a safe name, or escaped in a comment."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
 from fitwell_core.formula.export import documents, programs
 from fitwell_core.formula.export.subject import Subject
 from fitwell_core.formula.tree import Expr
 
-_WRITERS = {
+_WRITERS: dict[str, Callable[[Subject], tuple[str, list[str]]]] = {
     "python": partial(programs.write, programs.PYTHON),
     "c": partial(programs.write, programs.C),
     "javascript": partial(programs.write, programs.JAVASCRIPT),
@@ -21,5 +21,5 @@ LANGUAGES = tuple(_WRITERS)
 def export(
     expr: Expr, inputs: Sequence[str], language: str, function_name: str, origins: Mapping[str, str], response: str
 ) -> tuple[str, list[str]]:
-    """The code, and what it calls each of `inputs`. `origins` gives the ISO date from which a date input counts days."""
+    """The code, and what it calls each of `inputs`. `origins` gives the date from which an input counts days."""
     return _WRITERS[language](Subject(expr, inputs, function_name, origins, response))

@@ -45,7 +45,9 @@ def write(language: Language, subject: Subject) -> tuple[str, list[str]]:
 def _identifier(column: str, reserved: re.Pattern[str]) -> str:
     plain = unicodedata.normalize("NFKD", re.sub("[µμ]", "u", column)).encode("ascii", "ignore").decode()
     name = re.sub(r"[^A-Za-z0-9]+", "_", plain)[:MAX_NAME_LENGTH].strip("_") or "x"
-    return f"x_{name}" if name[0].isdigit() or reserved.fullmatch(name) else name
+    if name[0].isdigit():
+        name = f"x_{name}"
+    return f"{name}_" if reserved.fullmatch(name) else name
 
 
 def _any_of(words: str) -> re.Pattern[str]:

@@ -34,7 +34,7 @@ class Subject(NamedTuple):
                 stem, count = name, 1
                 while key(name) in taken:
                     count += 1
-                    name = spell(f"{stem.rstrip('_')}_{count}")
+                    name = f"{stem}_{count}"
                 taken.add(key(name))
             names.append(name)
         return names

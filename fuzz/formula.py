@@ -1,0 +1,72 @@
+"""Fuzz the formula language: any text is refused cleanly, or builds, evaluates, exports and prints what reads back.
+
+pip install atheris
+python fuzz/formula.py -max_total_time=600 -max_len=200
+"""
+
+import contextlib
+import sys
+
+import atheris
+import lark  # noqa: F401  (imported early, so that only fitwell's own code is instrumented)
+import numpy as np
+import scipy.special  # noqa: F401
+
+with atheris.instrument_imports():
+    from fitwell_core.errors import FitwellError, LimitError
+    from fitwell_core.formula.export import LANGUAGES, export
+    from fitwell_core.formula.functions import FUNCTIONS
+    from fitwell_core.formula.model import Formula, build_formula
+    from fitwell_core.formula.render import equation, parse_term
+
+COLUMNS = ("x", "t", "a `b`")
+# Bytes past ASCII stand for whole phrases, so that a mutation often leaves a formula well formed.
+PHRASES = [
+    *(f"{name}(" for name in FUNCTIONS),
+    *(f"{operator}{atom}" for operator in "+-*/^" for atom in ("x", "t", "a", "b", "2", "0", "0.5", "(x-a)", "(b*x)")),
+    *(")", "x)", ",a)", "e^", "pi", "**", "1e308", "y=", "`a ``b```", "µ", "²", "−", "\u2028", "٣", "\U0001d465"),
+]
+POINTS = np.array([[0.0, 0.7, -1.3, 800.0]])
+
+
+def check(data: bytes) -> None:
+    text = "".join(chr(byte) if byte < 128 else PHRASES[(byte - 128) % len(PHRASES)] for byte in data)
+    with contextlib.suppress(FitwellError):
+        parse_term(text)
+    try:
+        formula = build_formula(text, COLUMNS, None, {})
+    except FitwellError as error:
+        assert error.faults and error.detail.encode()
+        return
+    inputs, theta = [POINTS] * len(formula.inputs), np.resize([1.5, -0.25, 0.0, 3.0], (2, formula.width))
+    value = formula.evaluate(inputs, theta)
+    for members in (1, 2):
+        jacobian = np.empty((formula.width, members, POINTS.shape[1]))
+        same = formula.linearize(inputs, theta[:members], jacobian)
+        assert np.array_equal(same, formula.evaluate(inputs, theta[:members]), equal_nan=True)
+    assert np.array_equal(Formula.from_record(formula.to_record()).evaluate(inputs, theta), value, equal_nan=True)
+
+    tree = formula.tree(theta[0])
+    for language in LANGUAGES:
+        with contextlib.suppress(FitwellError):
+            code, _ = export(tree, formula.inputs, language, "predict", {}, "y")
+            if language == "python":
+                compile(code, "export", "exec")
+    check_reads_back(equation("y", tree))
+
+
+def check_reads_back(printed: str) -> None:
+    try:
+        again = build_formula(printed, COLUMNS, None, {})
+    except FitwellError as error:
+        # Numbers in place of parameters can make a part constant and undefined, and their signs add depth.
+        assert isinstance(error, LimitError) or "constant part" in error.detail, printed
+    else:
+        assert again.width == 0
+        assert equation("y", again.expr) == printed, printed
+
+
+if __name__ == "__main__":
+    np.seterr(all="ignore")
+    atheris.Setup(sys.argv, check)
+    atheris.Fuzz()
