@@ -2,6 +2,7 @@ import os
 
 import pytest
 
+from calls import Api
 from servers import serving
 
 
@@ -15,6 +16,11 @@ def server():
 @pytest.fixture(scope="session")
 def client(server):
     return server.client
+
+
+@pytest.fixture(scope="session")
+def api(client):
+    return Api(client)
 
 
 def pytest_sessionfinish(session):
