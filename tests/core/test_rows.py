@@ -1,0 +1,33 @@
+import tracemalloc
+
+import numpy as np
+import pytest
+
+from fitwell_core.diagnostics import diagnose
+from fitwell_core.fit import fit
+from fitwell_core.options import FitOptions
+from fitwell_core.polynomial.terms import of_degree
+from fitwell_core.rows import ArrayRows, Block, sample_positions
+
+
+@pytest.mark.parametrize("run", [1, 25])
+def test_a_sample_is_spread_over_the_rows_and_takes_none_twice(run):
+    counts = np.array([3, 1000, 1001, 10**11])
+    positions = sample_positions(counts, 1000, run)
+    assert (np.diff(positions) > 0).all()
+    assert (positions[:2] == np.arange(1000)).all()
+    assert (positions[2:, -1] < counts[2:]).all()
+    assert np.histogram(positions[3], 10, (0, 10**11))[0].tolist() == [100] * 10
+
+
+def test_memory_does_not_grow_with_rows_times_terms():
+    def peak(length):
+        x, y = np.random.default_rng(0).uniform(size=(2, 1, length))
+        rows = ArrayRows(Block((x,), y, None, np.arange(length)[None]), np.array([length]))
+        tracemalloc.start()
+        diagnose(fit(rows, of_degree(("x",), 30, True), FitOptions()))
+        size = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return size
+
+    assert peak(1_000_000) < 1.2 * peak(100_000)

@@ -1,0 +1,81 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import stats
+
+from calls import codes, column, formula, polynomial, preset
+
+
+def invert(api, answer, values, **rest):
+    return api.call("invert", curve=answer["curve"], values=list(values), **rest)
+
+
+def roots(solution, field="value"):
+    return [root[field] for root in solution]
+
+
+@pytest.mark.parametrize(("interval", "own_noise"), [("prediction", 1), ("confidence", 0)])
+def test_a_line_gives_fiellers_interval(api, interval, own_noise):
+    x = np.linspace(0, 10, 12)
+    y = 2 + 3 * x + np.random.default_rng(0).normal(size=12)
+    answer = api.fit({"x": x, "y": y}, polynomial(1))
+    [[root]] = invert(api, answer, [20], interval=interval)["solutions"]
+
+    (slope, _), [sse], *_ = np.polyfit(x, y, 1, full=True)
+    spread, gap = stats.t.ppf(0.975, 10) ** 2 * sse / 10, 20 - y.mean()
+    quadratic = [slope**2 - spread / (12 * x.var()), -2 * slope * gap, gap**2 - spread * (own_noise + 1 / 12)]
+    assert root["value"] == pytest.approx(5 + gap / slope, 1e-13)
+    assert_allclose([root["lower"], root["upper"]], 5 + np.sort(np.roots(quadratic)), 1e-11)
+
+
+@pytest.mark.parametrize("seed", range(15))
+def test_every_root_of_a_polynomial_is_found(api, seed):
+    rng = np.random.default_rng(seed)
+    x = np.linspace(-1, 1, 30)
+    answer = api.fit({"x": x, "y": rng.normal(size=30)}, polynomial(rng.integers(2, 9)))
+    curve, values = np.polynomial.Polynomial(column(answer)), rng.normal(0, 0.4, 20)
+    found = invert(api, answer, values)
+    for value, solution, status in zip(values, found["solutions"], found["status"], strict=True):
+        expected = sorted(r.real for r in (curve - value).roots() if r.imag == 0 and abs(r) <= 1)
+        assert_allclose(roots(solution), expected, 0, 1e-9)
+        assert status == ("ok" if expected else "not_reached")
+    turns = [r.real for r in curve.deriv().roots() if r.imag == 0 and abs(r) <= 1]
+    heights = curve(np.array([-1, *turns, 1]))
+    assert_allclose(found["reach"], [heights.min(), heights.max()], 1e-10)
+
+
+def test_roots_at_the_ends_and_beside_a_turn(api):
+    x = np.linspace(-1, 2, 10)
+    answer = api.fit({"x": x, "y": 1 + (x - 0.3) ** 2}, polynomial(2))
+    ends = answer["grid"]["value"][0], answer["grid"]["value"][-1]
+    found = invert(api, answer, [*ends, 1 + 1e-10, 0.999])
+    for solution, expected in zip(found["solutions"], ([-1, 1.6], [2], [0.3 - 1e-5, 0.3 + 1e-5], []), strict=True):
+        assert_allclose(roots(solution), expected, 0, 1e-9)
+    assert "below the curve's lowest" in found["reasons"][3]
+
+
+def test_a_pole_is_no_root(api):
+    x = np.r_[np.linspace(0, 0.8, 8), np.linspace(1.2, 3, 8)]
+    answer = api.fit({"x": x, "y": 2 / (x - 1)}, formula("a/(x-b)", a={"start": 2.1}, b={"start": 1.01}))
+    nowhere, high = invert(api, answer, [0, 1e4])["solutions"]
+    assert nowhere == []
+    assert_allclose(roots(high), [1.0002])
+
+
+def test_an_oscillation_far_beyond_the_data(api):
+    x = np.linspace(0, 6, 50)
+    answer = api.fit({"x": x, "y": np.sin(x)}, formula("a*sin(x)"))
+    found = invert(api, answer, [0.5], range=[0, 2000 * np.pi])
+    assert len(found["solutions"][0]) == 2000
+    assert codes(found) == {"extrapolation"}
+
+
+def test_doses_over_many_decades_and_a_bound_that_stays_open(api):
+    x = np.repeat(np.r_[0, 10.0 ** np.arange(-12, -2)], 3)
+    y = 100 * x / (x + 1e-9) + np.random.default_rng(1).normal(size=len(x))
+    answer = api.fit({"x": x, "y": y}, preset("logistic4"))
+    [middle], [top] = invert(api, answer, [50, 99])["solutions"]
+    assert middle["lower"] < 1e-9 < middle["upper"] < 1.3 * middle["lower"]
+    assert api.predict(answer, at={"x": [middle["lower"]]})["prediction"]["upper"] == pytest.approx([50], 1e-12)
+    assert top["lower"] < top["value"]
+    assert top["upper"] is None
