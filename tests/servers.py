@@ -39,6 +39,14 @@ def answers(url):
         return False
 
 
+def have_ended(processes):
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            if process.status() != psutil.STATUS_ZOMBIE:
+                return False
+    return True
+
+
 @contextmanager
 def running(command, log, **options):
     """Run a command in a process group of its own, which ends with the block."""

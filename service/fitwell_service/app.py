@@ -37,6 +37,7 @@ def create_app(settings: Settings) -> FastAPI:
         version=version("fitwell"),
         lifespan=lifespan,
         redoc_url=None,
+        telemetry={"tracing": False, "metrics": False, "logs": False},
         redirect_slashes=False,
         separate_input_output_schemas=False,
         generate_unique_id_function=lambda route: route.name,

@@ -7,6 +7,7 @@ from typing import Any
 import orjson
 import pydantic_core
 
+from fitwell_core.errors import LimitError
 from fitwell_service import jobs
 from fitwell_service.operations.context import Context
 from fitwell_service.store.record import Record
@@ -15,8 +16,9 @@ from fitwell_service.tables.multipart import split_multipart
 
 def fit_to_save(job: jobs.Job, context: Context) -> Record:
     answer = jobs.run(job, context).body
-    if "multipart/" in job.content_type.lower():
-        request_part, file, filename = split_multipart(job.body, job.content_type)
+    if job.content_type.lower().startswith("multipart/form-data"):
+        request_part, file, given_name = split_multipart(job.body, job.content_type)
+        filename = "".join(filter(str.isprintable, given_name[:255]))
         request, data = _canonical(_parsed(request_part)), bytes(file)
     else:
         members, filename = _parsed(job.body), None
@@ -29,7 +31,10 @@ def fit_to_save(job: jobs.Job, context: Context) -> Record:
 
 
 def _parsed(text: bytes) -> Any:
-    return pydantic_core.from_json(bytes(text).removeprefix(codecs.BOM_UTF8))
+    try:
+        return pydantic_core.from_json(bytes(text).removeprefix(codecs.BOM_UTF8))
+    except ValueError:  # it has been read once, so only a column that the fit ignores can be at fault
+        raise LimitError("The data nests too deeply to be saved. Leave out the columns that do.", "/data") from None
 
 
 def _canonical(value: Any) -> bytes:

@@ -3,25 +3,33 @@
 import os
 import sys
 import tempfile
-from typing import Any
 
 import uvicorn
 from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+from uvicorn.config import STARTUP_FAILURE
 from uvicorn.supervisors import Multiprocess
 
 from fitwell_service import logs
 from fitwell_service.settings import Settings
 
-# Processes give the parallelism: BLAS threads in several of them only fight.
-_ONE_THREAD = dict.fromkeys(
-    ["OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"], "1"
-)
+# Libraries read these as they load, so they are set here for the workers to start with.
+_TUNING = {
+    # Processes give the parallelism: BLAS threads in several of them only fight.
+    "OPENBLAS_NUM_THREADS": "1",
+    "OMP_NUM_THREADS": "1",
+    "MKL_NUM_THREADS": "1",
+    "VECLIB_MAXIMUM_THREADS": "1",
+    # glibc would hand each large array back to the kernel, and the next job would fault its pages in again.
+    "MALLOC_MMAP_MAX_": "0",
+    "MALLOC_TRIM_THRESHOLD_": str(512 * 2**20),
+}
 
 
 def serve(host: str | None = None, port: int | None = None, workers: int | None = None) -> None:
     """Serve until a signal says to stop. An argument that is None comes from the environment, or is the default."""
     given = {"FITWELL_HOST": host, "FITWELL_PORT": port, "FITWELL_WORKERS": workers}
-    os.environ.update({name: str(value) for name, value in given.items() if value is not None} | _ONE_THREAD)
+    os.environ.update({name: str(value) for name, value in given.items() if value is not None} | _TUNING)
     try:
         settings = Settings()
     except ValidationError as error:
@@ -47,9 +55,11 @@ def serve(host: str | None = None, port: int | None = None, workers: int | None 
         os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
         supervisor = Multiprocess(config, [listener])
         supervisor.run()
+    if any(worker.exitcode == STARTUP_FAILURE for worker in supervisor.processes):
+        sys.exit(STARTUP_FAILURE)
 
 
-def _explain(fault: Any) -> str:
+def _explain(fault: ErrorDetails) -> str:
     """A bad setting by name, and not by value: the value may be a key."""
-    name = "".join(f"FITWELL_{field.upper()}: " for field in fault["loc"][:1])
+    name = "".join(f"FITWELL_{str(field).upper()}: " for field in fault["loc"][:1])
     return f"fitwell cannot start: {name}{fault['msg'].removeprefix('Value error, ')}."

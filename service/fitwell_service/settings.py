@@ -1,6 +1,7 @@
 """Every setting of the service. Each is read from the environment variable FITWELL_<NAME>."""
 
 import os
+from contextlib import suppress
 from dataclasses import fields
 from ipaddress import ip_address
 from pathlib import Path
@@ -8,6 +9,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, PositiveFloat, PositiveInt, SecretStr, field_validator, model_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+from sqlalchemy import make_url
+from sqlalchemy.exc import ArgumentError
 
 from fitwell_service.limits import Limits
 
@@ -44,7 +47,22 @@ class Settings(BaseSettings, Limits):
     @field_validator("api_keys", "allowed_hosts", mode="before")
     @classmethod
     def _split_at_commas(cls, value: Any) -> Any:
-        return value.replace(",", " ").split() if isinstance(value, str) else value
+        if not isinstance(value, str):
+            return value
+        entries = [entry.strip() for entry in value.split(",") if entry.strip()]
+        if not entries:  # such as "$KEY_A,$KEY_B" with neither set, which must not leave the service open
+            raise ValueError("it is set, but lists nothing")
+        return entries
+
+    @field_validator("database_url")
+    @classmethod
+    def _known_database(cls, url: SecretStr) -> SecretStr:
+        with suppress(ArgumentError, ValueError):  # their messages may quote the password
+            parsed = make_url(url.get_secret_value())
+            is_file = parsed.drivername == "sqlite" and parsed.database not in (None, "", ":memory:")
+            if is_file or parsed.get_backend_name() in ("postgresql", "postgres"):
+                return url
+        raise ValueError("it must be sqlite:///FILE or postgresql://USER:PASSWORD@HOST/DATABASE")
 
     @field_validator(*(limit.name for limit in fields(Limits)))
     @classmethod

@@ -13,7 +13,14 @@ from fitwell_service.compute.task import Result, Task
 from fitwell_service.problems import Problem
 
 # Children are forked from a process that has imported all this, so a replacement is ready in milliseconds.
-_PRELOADED = ["fitwell_service.compute.child", "fitwell_service.saving", "fitwell_service.tables.files"]
+_PRELOADED = [
+    "fitwell_service.compute.child",
+    "fitwell_service.operations.plot",
+    "fitwell_service.saving",
+    "fitwell_service.tables.columnar",
+    "fitwell_service.tables.output",
+]
+_IDLE_SECONDS = 60  # a child keeps the memory of its largest job, until it has had nothing to do for this long
 _processes = multiprocessing.get_context("forkserver")
 _processes.set_forkserver_preload(_PRELOADED)
 
@@ -52,13 +59,16 @@ class Pool:
 
     def __init__(self, log_level: str) -> None:
         self._log_level = log_level
-        self._idle: list[_Child] = []
+        self._idle: dict[_Child, asyncio.TimerHandle] = {}
         self._warming = asyncio.Lock()
+        self._is_warm = False
 
     async def warm(self) -> None:
-        """Have a child ready for the next task."""
+        """Wait until the imports are done, which the first child takes a second or two for."""
         async with self._warming:
-            self._idle.append(await self._take())
+            if not self._is_warm:
+                self._rest(await self._take())
+                self._is_warm = True
 
     async def run(self, task: Task[Result], spool: BinaryIO, size: int) -> Result:
         """Run a task on the first `size` bytes of the spool. Cancelling this kills the child."""
@@ -73,19 +83,27 @@ class Pool:
             log.warning("a child process died in a job")
             detail = "The process that ran the job died, perhaps for want of memory. Try again, or send a smaller job."
             raise Problem(503, "job_lost", detail) from None
-        self._idle.append(child)
+        self._rest(child)
         outcome = load(pickled, spool)
         if isinstance(outcome, BaseException):
             raise outcome
         return cast(Result, outcome)
 
     def close(self) -> None:
-        while self._idle:
-            self._idle.pop().kill()
+        for child in list(self._idle):
+            self._retire(child)
+
+    def _rest(self, child: _Child) -> None:
+        self._idle[child] = asyncio.get_running_loop().call_later(_IDLE_SECONDS, self._retire, child)
+
+    def _retire(self, child: _Child) -> None:
+        self._idle.pop(child).cancel()
+        child.kill()
 
     async def _take(self) -> _Child:
         while self._idle:
-            child = self._idle.pop()  # the one used last has its memory at hand
+            child, retirement = self._idle.popitem()  # the one used last has its memory at hand
+            retirement.cancel()
             if not child.has_died():
                 return child
             child.kill()

@@ -19,6 +19,7 @@ _TABLES = {
     "text/csv": {"schema": {"type": "string"}},
     "application/vnd.apache.parquet": BINARY,
     "application/vnd.apache.arrow.file": BINARY,
+    "application/vnd.apache.arrow.stream": BINARY,
 }
 
 

@@ -19,7 +19,7 @@ async def health() -> Health:
     return Health(status="ok")
 
 
-@router.get("/readyz", responses=errors(503))
+@router.get("/readyz")
 async def readiness(request: Request) -> Readiness:
     """Answer once large jobs can run too. A database that is down is reported, and leaves the service ready."""
     worker: Worker = request.app.state.worker

@@ -1,0 +1,98 @@
+"""docker-compose.yml, and the same topology from local programs. No image is built or run."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+from contextlib import ExitStack
+from types import SimpleNamespace
+
+import httpx
+import pytest
+import yaml
+
+import topology
+from fitwell_service.settings import Settings
+from servers import have_ended, serving, wait_until
+from topology import ROOT
+from traffic import LINE, metric, problem, surface
+
+
+def compose_command():
+    if shutil.which("docker") and subprocess.run(["docker", "compose", "version"], capture_output=True).returncode == 0:
+        return ["docker", "compose"]
+    return [shutil.which("docker-compose") or pytest.skip("Docker Compose is not installed")]
+
+
+def test_the_compose_file_is_valid_and_publishes_on_loopback_only():
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("FITWELL_")}
+    done = subprocess.run([*compose_command(), "config"], cwd=ROOT, env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    services = yaml.safe_load(done.stdout)["services"]
+    ports = [port for service in services.values() for port in service.get("ports", [])]
+    assert ports
+    assert all("127.0.0.1" in str(port) for port in ports)
+    assert all("healthcheck" in service for service in services.values())
+    for replica in ("replica-1", "replica-2"):
+        given = {
+            name.removeprefix("FITWELL_").lower(): value for name, value in services[replica]["environment"].items()
+        }
+        settings = Settings(
+            host="0.0.0.0", **{name: given[name] for name in given if given[name] and name != "pgpassword"}
+        )
+        assert {"fitwell", replica} <= set(settings.allowed_hosts)
+
+
+@pytest.fixture(scope="module")
+def site(postgres):
+    if not topology.NGINX:
+        pytest.skip("nginx is not installed")
+    settings = {"database_url": postgres.new_database(), "allowed_hosts": "fitwell", "max_body_bytes": 8 * 2**20}
+    with ExitStack() as stack:
+        replicas = [stack.enter_context(serving(**settings)) for _ in range(2)]
+        url = stack.enter_context(topology.nginx(*replicas))
+        client = stack.enter_context(httpx.Client(base_url=url, timeout=60, trust_env=False))
+        yield SimpleNamespace(client=client, replicas=replicas, url=url)
+
+
+def test_both_replicas_serve_the_same_saved_fit(site):
+    site.client.put("/v1/fits/shared", json=LINE).raise_for_status()
+    request = {"curve": "shared@1", "at": {"x": [2.5]}}
+    assert len({site.client.post("/v1/predict", json=request).raise_for_status().content for _ in range(8)}) == 1
+    assert all(metric(replica, "fitwell_requests_total", route="/v1/predict") for replica in site.replicas)
+
+
+def test_the_guards_and_limits_hold_behind_nginx(site):
+    assert site.client.post("/v1/fit", content=surface(150_000, 1, 2), headers={"Origin": site.url}).status_code == 200
+    assert site.client.get("/v1/fits", headers={"Host": "fitwell:8000"}).status_code == 200
+    problem(site.client.get("/v1/fits", headers={"Host": "other.example"}), 403, "foreign_host")
+    problem(site.client.post("/v1/fit", json=LINE, headers={"Origin": "http://other.example"}), 403, "cross_site")
+    problem(site.client.post("/v1/fit", content=b" " * 9 * 2**20), 413, "body_too_large")
+
+
+def test_fitting_goes_on_while_the_database_is_down(site, postgres):
+    site.client.put("/v1/fits/outage", json=LINE).raise_for_status()
+    postgres.stop()
+    try:
+        response = site.client.put("/v1/fits/outage", json=LINE)
+        problem(response, 503, "database_unavailable")
+        assert response.headers["retry-after"]
+        problem(site.client.post("/v1/export", json={"curve": "outage", "language": "c"}), 503, "database_unavailable")
+        assert site.client.post("/v1/fit", content=json.dumps(LINE)).status_code == 200
+        assert site.client.get("/readyz").json() == {"status": "ok", "database": "unavailable"}
+    finally:
+        postgres.start()
+    assert [site.client.get("/v1/fits/outage").status_code for _ in range(4)] == [200] * 4
+
+
+def test_one_replica_is_enough_and_none_is_a_503(site):
+    def kill(replica):
+        processes = replica.processes()
+        os.killpg(replica.process.pid, signal.SIGKILL)
+        wait_until(lambda: have_ended(processes))
+
+    kill(site.replicas[0])
+    assert [site.client.post("/v1/fit", json=LINE).status_code for _ in range(6)] == [200] * 6
+    kill(site.replicas[1])
+    problem(site.client.post("/v1/fit", json=LINE), 503, "no_replica")
