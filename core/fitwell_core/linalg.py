@@ -9,7 +9,7 @@ from functools import lru_cache
 import numpy as np
 from scipy.linalg import lapack
 
-from fitwell_core.arrays import Floats
+from fitwell_core.arrays import Flags, Floats
 from fitwell_core.model import Model
 from fitwell_core.rows import Block, Rows
 
@@ -42,16 +42,16 @@ def factor(rows: Rows, model: Model, theta: Floats) -> Floats:
 def triangle(columns: Floats) -> Floats:
     """R, (B, m, m), of the QR factorisation of `columns`, (m, B, n), which it overwrites."""
     width, members, length = columns.shape
-    if members > 2 * width and length * width < 4000:
+    if members > 4 * width**2 and length * width < 600:
         return _gram_schmidt(columns)
-    upper, kept = np.zeros((members, width, width)), min(width, length)
-    for member in range(members):
-        matrix = columns[:, member].T
-        if kept > 8:
-            packed = lapack.dgeqrt(min(kept, 32), matrix, overwrite_a=True)[0]
-        else:
-            packed = lapack.dgeqrf(matrix, overwrite_a=True)[0]
-        np.copyto(upper[member, :kept], packed[:kept], where=_upper_mask(width)[:kept])
+    if members > 1:
+        packed = np.linalg.qr(columns.transpose(1, 2, 0), "raw")[0].mT
+    elif min(width, length) > 8:
+        packed = lapack.dgeqrt(min(width, length, 32), columns[:, 0].T, overwrite_a=True)[0][None]
+    else:
+        packed = lapack.dgeqrf(columns[:, 0].T, overwrite_a=True)[0][None]
+    upper = np.zeros((members, width, width))
+    np.copyto(upper[:, :length], packed[:, :width], where=_upper_mask(width)[:length])
     return upper
 
 
@@ -75,6 +75,25 @@ def back_substitute(upper: Floats, right: Floats) -> Floats:
     return solution.T
 
 
+def with_ridge(upper: Floats, ridge: Floats) -> Floats:
+    """The triangle of |r − Jδ|² + |ridge·δ|², for `ridge` (B, p)."""
+    members, size = ridge.shape
+    stacked = np.zeros((size + 1, 2 * size, members))
+    stacked[:, :size] = upper[:, :size].T
+    stacked.reshape(-1, members)[size :: 2 * size + 1] = ridge.T
+    return triangle(stacked.mT)
+
+
+def without(upper: Floats, held: Flags) -> Floats:
+    """The triangle of the same problem with δ = 0 for the `held` parameters, (B, p)."""
+    members, size = held.shape
+    stacked = np.zeros((size + 1, 2 * size + 1, members))
+    stacked[:, : size + 1] = upper.T
+    stacked[:size] *= ~held.T[:, None]
+    stacked.reshape(-1, members)[size + 1 :: 2 * size + 2][:size] = held.T
+    return triangle(stacked.mT)
+
+
 def invert(upper: Floats) -> Floats:
     """R⁻¹ for R (B, p, p). A singular member gets an inverse that is not finite."""
     if len(upper) == 1:
@@ -93,13 +112,19 @@ def column_norms(upper: Floats) -> Floats:
 def _gram_schmidt(columns: Floats) -> Floats:
     """Modified Gram-Schmidt, across the batch at once. Its R is as accurate as Householder's."""
     width, members, _ = columns.shape
-    upper = np.zeros((width, width, members))
+    upper, lengths = np.zeros((width, width, members)), np.ones((width, members))
     for pivot, column in enumerate(columns):
         products = np.einsum("bn,jbn->jb", column, columns[pivot:])
-        square = np.where(products[0] == 0, np.inf, products[0])
-        upper[pivot, pivot:] = products / np.sqrt(square)
-        for later, share in zip(columns[pivot + 1 :], products[1:] / square, strict=True):
-            later -= np.einsum("b,bn->bn", share, column)
+        if not ((products[0] > 1e-200) & (products[0] < 1e200)).all():  # squares leave the range of float64
+            lengths[pivot] = np.ldexp(1.0, np.frexp(np.abs(column).max(1))[1])
+            column /= lengths[pivot, :, None]
+            products = np.einsum("bn,jbn->jb", column, columns[pivot:])
+            products[0, products[0] == 0] = 1.0
+            lengths[pivot, ~column.any(1)] = 0.0
+        np.divide(products, np.sqrt(products[0]), out=upper[pivot, pivot:])
+        for later, share in zip(columns[pivot + 1 :], products[1:] / products[0], strict=True):
+            later -= share[:, None] * column
+    upper.reshape(-1, members)[:: width + 1] *= lengths
     return upper.transpose(2, 0, 1)
 
 

@@ -1,0 +1,33 @@
+"""The sum of squares of a formula on some rows."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from fitwell_core import linalg
+from fitwell_core.arrays import EPSILON, Floats, Integers
+from fitwell_core.formula.model import Formula
+from fitwell_core.rows import Rows
+from fitwell_core.solvers.steps import Bounds
+from fitwell_core.summary import Summary
+
+
+class FormulaSurface(NamedTuple):
+    rows: Rows
+    model: Formula
+    noise: Floats
+
+    @property
+    def bounds(self) -> Bounds | None:
+        return (self.model.lower, self.model.upper) if self.model.is_bounded else None
+
+    def factor(self, theta: Floats) -> tuple[Floats, Floats]:
+        return linalg.factor(self.rows, self.model, theta), self.noise
+
+    def take(self, members: Integers) -> Self:
+        return self._replace(rows=self.rows.take(members), noise=self.noise[members])
+
+
+def rounding(summary: Summary) -> Floats:
+    """The length of the rounding error in the weighted response."""
+    return np.asarray(EPSILON * np.sqrt(summary.energy))

@@ -1,0 +1,1 @@
+"""Starting values, from nothing but a formula's tree and the data."""

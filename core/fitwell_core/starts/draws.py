@@ -1,0 +1,193 @@
+"""Random parameters that follow a recipe: N candidates for each member of a batch, from the same random numbers."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from fitwell_core.arrays import Floats
+from fitwell_core.formula.functions import FUNCTIONS
+from fitwell_core.formula.model import Formula
+from fitwell_core.formula.tree import Binary, Call, Expr, Input, Negate, Number, Parameter
+from fitwell_core.rows import Block
+from fitwell_core.starts import periodogram
+from fitwell_core.starts.places import Axis, Place, draw_place, gather, interest, pick_by_weight
+from fitwell_core.starts.recipe import Demand, Lever, Recipe, Rule, varies
+
+Spot = Sequence[Floats]  # a value of each input for each candidate
+
+_OPERATORS = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide, "^": np.power}
+_LOG_OF_BASE = {"log": 1.0, "log10": np.log(10.0), "log2": np.log(2.0)}
+
+
+class Draws:
+    """`residuals` are weighted, and `thinning` is how many rows of the whole table each row of `block` stands for."""
+
+    def __init__(self, model: Formula, block: Block, axes: list[Axis], residuals: Floats, thinning: Floats) -> None:
+        self.model, self.block, self.axes, self.residuals, self.thinning = model, block, axes, residuals, thinning
+        self.interest = interest(block, residuals)
+        self.values: dict[str, Floats] = {}
+
+    def draw(self, recipe: Recipe, given: Floats, count: int, seed: int) -> Floats:
+        """(B, N, p). `given`, (p,), is NaN for the parameters that are to be drawn."""
+        model, self.count = self.model, count
+        ordinary = np.exp(0.7 * np.random.default_rng([seed, 0]).standard_normal((model.width, 1, count)))
+        known = np.where(model.linear, 0.0, given)[:, None, None]
+        self.values = dict(zip(model.free, np.where(np.isnan(known), ordinary, known), strict=True))
+        for _ in range(1 + recipe.is_circular):
+            self.rng = np.random.default_rng([seed, 1])
+            self.places: dict[int, Place] = {}
+            for rule in recipe.rules:
+                self._follow(rule)
+                if rule.is_final and model.is_bounded:
+                    self._confine(sorted(rule.lever.names))
+        if model.is_bounded:
+            self._confine(model.free)
+        theta = np.empty((model.width, len(self.residuals), count))
+        for column, name in zip(theta, model.free, strict=True):
+            column[:] = self.values[name]
+        return theta.transpose(1, 2, 0)
+
+    def _follow(self, rule: Rule) -> None:
+        lever, other, part = rule.lever, rule.other, rule.lever.node
+        if rule.demand is Demand.CYCLES:
+            return self._turn(lever)
+        if rule.demand is Demand.RESPONSE:
+            return self._match_response(lever)
+        is_beside = rule.place in self.places
+        if not is_beside:
+            self.places[rule.place] = self._new_place()
+        here, near, outside = self.places[rule.place]
+        match rule.demand:
+            case Demand.OFFSET | Demand.SHARE if is_beside or varies(part) == varies(other):
+                spot = near if is_beside else here
+                size = self._size(0.5 if is_beside else 1.5) * self._sign(0.7)
+                self._aim(
+                    lever,
+                    size * self._value(other, spot) * np.sign(self._value(part, spot) / self._value(other, spot)),
+                    spot,
+                )
+            case Demand.OFFSET | Demand.SHARE:
+                inside, beyond = (0.75, 0.87) if rule.demand is Demand.OFFSET else (0.08, 0.3)
+                kind = self.rng.random(self.count)
+                is_beyond = (kind > inside) & (kind < beyond)
+                spot = [np.where(is_beyond, far, close) for far, close in zip(outside, here, strict=True)]
+                self._aim(lever, np.where(kind < beyond, -1.0, self._size(1.2)) * self._value(other, spot), spot)
+            case Demand.SLOPE:
+                elsewhere = self._new_place().here
+                ratio = self._change(other, here, elsewhere) / self._change(part, here, elsewhere)
+                self._scale(lever, ratio * self._size(1.2) * self._sign(0.5), near)
+            case Demand.SPREAD:
+                self._scale(lever, self._size(0.7) * self._sign(0.6) / self._change(part, here, near), near)
+            case Demand.UNIT:
+                self._aim(lever, self._size(0.1 if varies(part) and not is_beside else 1.0), here)
+            case Demand.EXPONENT:
+                steep = 1 / np.abs(np.log(self._value(other, near) / self._value(other, here)))
+                is_steep = (self.rng.random(self.count) < 0.4) & (steep > 1e-3) & (steep < 300)
+                self._aim(lever, np.where(is_steep, steep, 1.0) * self._size(0.7) * self._sign(0.65), here)
+            case Demand.BASE:
+                self._aim(lever, np.exp(self._size(0.7) * self._sign(0.5) / self._change(other, here, near)), here)
+
+    def _turn(self, lever: Lever) -> None:
+        """Mostly at a peak of the periodogram or at half of it, as sin² needs; otherwise at any frequency."""
+        block, angle = self.block, lever.node
+        first = {name: values[:, :1] for name, values in self.values.items()}
+        clock = np.nan_to_num(value_of(angle, self._named(block.inputs) | first), posinf=0.0, neginf=0.0)
+        ends = [[gather(x, row[:, None]) for x in block.inputs] for row in (clock.argmin(1), clock.argmax(1))]
+        clock = np.nan_to_num((clock - clock.min(1, keepdims=True)) / np.ptp(clock, axis=1, keepdims=True))
+        most = periodogram.finest_cycles(clock, self.thinning)
+        kind, peak, anywhere, jitter = self.rng.random((4, self.count))
+        cycles = periodogram.draw_cycles(clock, block.weigh(self.residuals.copy()), most, peak)
+        cycles = np.abs(cycles + (jitter - 0.5) / periodogram.OVERSAMPLING) * np.where(kind < 0.12, 0.5, 1.0)
+        cycles = np.where(kind < 0.6, cycles, 0.2 * (5 * most[:, None]) ** anywhere)
+        self._scale(lever, 2 * np.pi * cycles / self._change(angle, *ends), self._new_place().here)
+
+    def _match_response(self, lever: Lever) -> None:
+        rows, others = (pick_by_weight(self.interest, self.rng.random(self.count)) for _ in range(2))
+        response = gather(self.block.y, rows)
+        if self.model.linear.any():  # they may explain its level, and leave only its changes
+            response = response - gather(self.block.y, others) * (self.rng.random(self.count) < 0.7)
+        self._aim(lever, response, [gather(x, rows) for x in self.block.inputs])
+
+    def _aim(self, lever: Lever, target: Floats, spot: Spot) -> None:
+        """Solve for the lever's parameters, so that its node has the value `target`, or at least its size."""
+        node, inner = lever.node, lever.inner
+        match node:
+            case Parameter(name):
+                self.values[name] = target
+                return
+            case Binary("+" | "-", _, _) if lever.rest is not None:
+                target = target - self._value(lever.rest, spot)
+            case Binary("+" | "-", _, _) | Call(_, (_, _)):
+                factor = target / self._value(node, spot)
+                for term in inner:
+                    self._scale(term, np.abs(factor) if isinstance(node, Call) else factor, spot)
+                return
+            case Negate():
+                target = -target
+            case Binary("*", left, right):
+                target = target / self._value(right if inner[0].node is left else left, spot)
+            case Binary("/", left, right):
+                is_above = inner[0].node is left
+                target = target * self._value(right, spot) if is_above else self._value(left, spot) / target
+            case Binary("^", base, exponent) if inner[0].node is base:
+                target = np.abs(target) ** (1 / self._value(exponent, spot))
+                target = np.copysign(target, self._value(base, spot))
+            case Binary("^", base, _):
+                target = np.log(np.abs(target)) / np.log(self._value(base, spot))
+            case Call("exp", _):
+                target = np.log(np.abs(target))
+            case Call("sqrt", _):
+                target = target**2
+            case Call("abs", (argument,)):
+                target = np.copysign(target, self._value(argument, spot))
+            case Call(name, _):
+                target = np.exp(target * _LOG_OF_BASE[name])
+        self._aim(inner[0], target, spot)
+
+    def _scale(self, lever: Lever, factor: Floats, spot: Spot) -> None:
+        self._aim(lever, factor * self._value(lever.node, spot), spot)
+
+    def _confine(self, names: Sequence[str]) -> None:
+        """Mirror a value at the bound that it is past. If that is not enough, draw it from between the bounds."""
+        for name in names:
+            index, value = self.model.free.index(name), self.values[name]
+            low, high = self.model.lower[index], self.model.upper[index]
+            value = np.where(value < low, 2 * low - value, np.where(value > high, 2 * high - value, value))
+            if np.isfinite(high - low):
+                share = self.rng.random(self.count)
+                between = low * (high / low) ** share if low > 0 else low + share * (high - low)
+                value = np.where((value >= low) & (value <= high), value, between)
+            self.values[name] = value
+
+    def _new_place(self) -> Place:
+        return draw_place(self.axes, pick_by_weight(self.interest, self.rng.random(self.count)), self.rng)
+
+    def _size(self, scatter: float) -> Floats:
+        """About one, with tails that reach a few orders of magnitude."""
+        return np.exp(self.rng.laplace(0.0, scatter, self.count))
+
+    def _sign(self, chance_of_plus: float) -> Floats:
+        return np.where(self.rng.random(self.count) < chance_of_plus, 1.0, -1.0)
+
+    def _change(self, expr: Expr, start: Spot, end: Spot) -> Floats:
+        return np.asarray(np.abs(self._value(expr, end) - self._value(expr, start)))
+
+    def _value(self, expr: Expr, spot: Spot) -> Floats:
+        return value_of(expr, self.values | self._named(spot))
+
+    def _named(self, spot: Spot) -> dict[str, Floats]:
+        return dict(zip(self.model.compiled.source.variables, spot, strict=True))
+
+
+def value_of(expr: Expr, values: dict[str, Floats]) -> Floats:
+    match expr:
+        case Number(value):
+            return np.array(value)
+        case Input(name) | Parameter(name):
+            return values[name]
+        case Negate(operand):
+            return -value_of(operand, values)
+        case Binary(operator, left, right):
+            return np.asarray(_OPERATORS[operator](value_of(left, values), value_of(right, values)))
+        case Call(name, arguments):
+            return FUNCTIONS[name].ufunc(*(value_of(argument, values) for argument in arguments))

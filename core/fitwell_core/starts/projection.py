@@ -1,0 +1,99 @@
+"""Variable projection: the SSE as a function of the nonlinear parameters alone, with the linear ones always at their best.
+
+With the linear columns first, the lower right of the triangle of [J | r] is the triangle of what they leave
+unexplained (Kaufman, 1975), so Levenberg-Marquardt runs on this view unchanged. The view also measures some
+parameters by their logarithm or reciprocal, which straightens the valley of b·exp(c·x) when x is a year.
+"""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Self
+
+import numpy as np
+
+from fitwell_core import linalg
+from fitwell_core.arrays import EPSILON, Flags, Floats, Integers
+from fitwell_core.formula.model import Formula
+from fitwell_core.formula.program import Program
+from fitwell_core.rows import Block, Rows
+from fitwell_core.solvers.steps import Bounds, bounded_step, dependent_columns
+from fitwell_core.starts.anatomy import Anatomy, anatomy_of
+
+
+def fit_linear(rows: Rows, model: Formula, nonlinear: Floats) -> tuple[Floats, Floats, Flags]:
+    """θ with the best linear parameters for `nonlinear`, (B, d); its SSE; and which of them are not free to move."""
+    anatomy = anatomy_of(model.compiled)
+    linear = anatomy.linear
+    theta = np.zeros((model.width, len(nonlinear))).T
+    theta[:, anatomy.nonlinear] = nonlinear
+    triangle = _factor(rows, anatomy.basis, theta, len(linear), anatomy.has_offset)
+    held = dependent_columns(triangle, linalg.column_norms(triangle)[:, :-1])
+    free = linalg.without(triangle, held) if np.count_nonzero(held) else triangle
+    sse = free[:, -1, -1] ** 2
+    if len(linear):
+        bounds = (model.lower[linear], model.upper[linear]) if model.is_bounded else None
+        theta[:, linear], stopped = bounded_step(free, theta[:, linear], bounds)
+        if stopped is not None:
+            left = triangle[:, :, -1] - np.einsum("bij,bj->bi", triangle[:, :, :-1], theta[:, linear])
+            sse, held = np.vecdot(left, left), held | stopped
+    return theta, np.where(np.isfinite(sse + 0 * theta.sum(1)), sse, np.inf), held
+
+
+@dataclass
+class Projection:
+    rows: Rows
+    model: Formula
+    noise: Floats
+    anatomy: Anatomy
+    geometric: Flags
+    reciprocal: Flags
+    signs: Floats  # (B, d) of the geometric parameters
+    bounds: Bounds | None
+
+    @classmethod
+    def around(cls, rows: Rows, model: Formula, noise: Floats, nonlinear: Floats) -> tuple[Self, Floats]:
+        """The view, and where in it the parameters `nonlinear` lie."""
+        anatomy = anatomy_of(model.compiled)
+        lower, upper = model.lower[anatomy.nonlinear], model.upper[anatomy.nonlinear]
+        is_open = np.isin(lower, (0, -np.inf)) & (upper == np.inf)
+        geometric, reciprocal = anatomy.geometric & is_open, anatomy.reciprocal & is_open
+        lower = np.where(geometric, -np.inf, lower)
+        bounds = (lower, upper) if np.isfinite([lower, upper]).any() else None
+        view = cls(rows, model, noise, anatomy, geometric, reciprocal, np.sign(nonlinear), bounds)
+        return view, np.where(geometric, np.log(np.abs(nonlinear)), np.where(reciprocal, 1 / nonlinear, nonlinear))
+
+    def nonlinear(self, position: Floats) -> Floats:
+        return np.where(
+            self.geometric, self.signs * np.exp(position), np.where(self.reciprocal, 1 / position, position)
+        )
+
+    def factor(self, position: Floats) -> tuple[Floats, Floats]:
+        linear, nonlinear = self.anatomy.linear, self.nonlinear(position)
+        theta, size = nonlinear, len(linear)
+        if size:
+            theta, _, held = fit_linear(self.rows, self.model, nonlinear)
+        triangle = _factor(self.rows, self.anatomy.jacobian, theta, self.model.width, has_value=True)
+        norms = linalg.column_norms(triangle)[:, :-1]
+        noise = self.noise + EPSILON * np.vecdot(norms[:, :size], np.abs(theta[:, linear]))
+        if size and np.count_nonzero(held):
+            triangle = linalg.without(triangle, np.pad(held, ((0, 0), (0, position.shape[1]))))
+        left = triangle[:, size:, size:]
+        # Of a column that the linear ones explain, only rounding is left.
+        is_real = linalg.column_norms(left)[:, :-1] > 1e-12 * norms[:, size:]
+        stretch = np.where(self.geometric, nonlinear, np.where(self.reciprocal, -nonlinear * nonlinear, 1.0))
+        left[:, :, :-1] *= (stretch * is_real)[:, None]
+        return left, noise
+
+    def take(self, members: Integers) -> Self:
+        return replace(self, rows=self.rows.take(members), noise=self.noise[members], signs=self.signs[members])
+
+
+def _factor(rows: Rows, program: Program, theta: Floats, width: int, has_value: bool) -> Floats:
+    return rows.reduce(partial(_factor_block, program, theta, width, has_value), linalg.merge, width + 1)
+
+
+def _factor_block(program: Program, theta: Floats, width: int, has_value: bool, block: Block) -> Floats:
+    columns = np.empty((width + 1, len(theta), block.y.shape[1]))
+    program.run(block.inputs, theta, list(columns if has_value else columns[:-1]))
+    np.subtract(block.y, columns[-1] if has_value else 0.0, out=columns[-1])
+    return linalg.triangle(block.weigh(columns))

@@ -1,0 +1,179 @@
+"""The search for the lowest minimum, in rounds.
+
+A round has several lanes. Each draws candidates, keeps the one with the lowest SSE and runs Levenberg-Marquardt from
+it. After the first round most lanes keep a good fit and draw only one of its parts anew, guided by its residuals, so
+peaks and frequencies are added one at a time. A member leaves when its lanes agree, or when rounds stop helping.
+
+Budgets count evaluations and depend on the formula alone, and all members share the random numbers. So the result
+depends neither on the machine's speed nor on the rest of the batch.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fitwell_core import progress
+from fitwell_core.arrays import Flags, Floats, Integers
+from fitwell_core.formula.model import Formula
+from fitwell_core.order import in_order
+from fitwell_core.rows import ArrayRows, Block
+from fitwell_core.solvers.levenberg_marquardt import Effort, minimise
+from fitwell_core.solvers.surface import rounding
+from fitwell_core.starts.anatomy import Anatomy, anatomy_of
+from fitwell_core.starts.draws import Draws
+from fitwell_core.starts.forms import plainest
+from fitwell_core.starts.places import Axis, gather
+from fitwell_core.starts.projection import Projection, fit_linear
+from fitwell_core.summary import Summary, summarise
+
+LANE_EFFORT = Effort(steps=30, tolerance=1e-4, idle=1e-5, damping=1e-2)
+SAME = 1e-4  # two SSEs this close, relatively, are taken for one minimum
+VALUES_AT_ONCE = 2**15  # candidates × rows, to stay in cache
+CANDIDATES_AT_ONCE = 2**16
+
+
+class Round(NamedTuple):
+    lanes: int
+    draws: int  # a lane
+
+
+def search(rows: ArrayRows, model: Formula, thinning: Floats, given: Floats) -> Floats:
+    """θ near the lowest minimum, or NaN where no candidate could be evaluated.
+
+    Candidates start at the values in `given`, (p,), that are not NaN.
+    """
+    anatomy, count = anatomy_of(model.compiled), len(rows.counts)
+    if not np.isnan(given[anatomy.nonlinear]).any():
+        return fit_linear(rows, model, np.tile(given[anatomy.nonlinear], (count, 1)))[0]
+    summary, members = summarise(rows), np.arange(count)
+    found = np.empty((count, model.width))
+    state = _Search(rows, model, summary, thinning, np.empty((count, 0, len(anatomy.names))), np.empty((count, 0)))
+    idle = np.zeros(count, int)
+    for number in range(_most_rounds(anatomy)):
+        plan = _plan(anatomy, number)
+        work = 40.0 * len(members) * rows.block.y.shape[1] * model.width * plan.lanes * (plan.draws + 60)
+        progress.report("search", number, work=work)
+        before = state.sse[:, 0] if number else np.inf
+        step = max(CANDIDATES_AT_ONCE // (plan.lanes * plan.draws), 1)
+        shares = np.split(np.arange(len(members)), range(step, len(members), step))
+        state = state.joined([state.take(share).explore(plan, given, number) for share in shares])
+        idle = np.where(state.sse[:, 0] < before * (1 - 10 * SAME), 0, idle + 1)
+        found[members] = state.best()
+        if not len(going := np.flatnonzero(~state.is_done(number, idle))):
+            break
+        state, members, idle = state.take(going), members[going], idle[going]
+    return plainest(rows, model, found)
+
+
+def _is_simple(anatomy: Anatomy) -> bool:
+    return len(anatomy.names) <= 2 and not anatomy.angles and not len(anatomy.parts)
+
+
+def _plan(anatomy: Anatomy, number: int) -> Round:
+    if _is_simple(anatomy):
+        return Round(4, 12) if number == 0 else Round(12, 24)
+    return Round(min(12 + 3 * len(anatomy.parts), 48), 48)
+
+
+def _most_rounds(anatomy: Anatomy) -> int:
+    return 5 if _is_simple(anatomy) else 8 + 3 * len(anatomy.parts)
+
+
+class _Search(NamedTuple):
+    rows: ArrayRows
+    model: Formula
+    summary: Summary
+    thinning: Floats
+    minima: Floats  # (B, kept, d) the nonlinear parameters that lanes have reached, best first
+    sse: Floats  # (B, kept)
+
+    def take(self, members: Integers) -> "_Search":
+        if len(members) == len(self.sse):
+            return self
+        rows = ArrayRows(self.rows.block.map(lambda column: column[members]), self.rows.counts[members])
+        summary = self.summary.take(members)
+        return _Search(rows, self.model, summary, self.thinning[members], self.minima[members], self.sse[members])
+
+    def joined(self, reached: list[tuple[Floats, Floats]]) -> "_Search":
+        minima, sse = (np.concatenate(values) for values in zip(*reached, strict=True))
+        minima, sse = np.concatenate((self.minima, minima), 1), np.concatenate((self.sse, sse), 1)
+        order = sse.argsort(kind="stable")
+        return self._replace(minima=np.take_along_axis(minima, order[:, :, None], 1), sse=gather(sse, order))
+
+    def best(self) -> Floats:
+        theta = fit_linear(self.rows, self.model, self.minima[:, 0])[0]
+        return np.where(np.isfinite(self.sse[:, :1]), theta, np.nan)
+
+    def residuals(self) -> Floats:
+        block, level = self.rows.block, self.summary.mean[:, None]
+        if self.sse.shape[1]:
+            fitted = self.model.evaluate(block.inputs, self.best())
+            level = np.where(np.isfinite(fitted), fitted, level)
+        return block.weigh(block.y - level)
+
+    def explore(self, plan: Round, given: Floats, number: int) -> tuple[Floats, Floats]:
+        """Where each lane ends, (B, lanes, d), and its SSE."""
+        model, block, count = self.model, self.rows.block, len(self.sse)
+        anatomy = anatomy_of(model.compiled)
+        draws = Draws(model, block, [Axis.of(x) for x in block.inputs], self.residuals(), self.thinning)
+        drawn = draws.draw(anatomy.recipe_around(~np.isnan(given)), given, plan.lanes * plan.draws, number)
+        candidates = drawn[:, :, anatomy.nonlinear].reshape(count, *plan, -1)
+        if number and len(anatomy.parts):
+            parents, is_redrawn = self._parents(plan.lanes), _redrawn(anatomy, plan.lanes, number)
+            candidates = np.where(is_redrawn[:, None] | np.isnan(parents[:, :, None]), candidates, parents[:, :, None])
+        sse = self._screen(candidates.reshape(count * plan.lanes * plan.draws, -1)).reshape(count, *plan)
+        starts = np.take_along_axis(candidates, sse.argmin(2)[:, :, None, None], 2)[:, :, 0]
+        if number:
+            starts[:, 0] = self.minima[:, 0]  # it may have run out of steps
+        owners = np.repeat(np.arange(count), plan.lanes)
+        noise = rounding(self.summary)[owners]
+        view, position = Projection.around(self.rows.take(owners), model, noise, starts.reshape(len(owners), -1))
+        descent = minimise(view, position, LANE_EFFORT)
+        return view.nonlinear(descent.theta).reshape(starts.shape), descent.sse.reshape(count, -1)
+
+    def is_done(self, number: int, idle: Integers) -> Flags:
+        anatomy, best = anatomy_of(self.model.compiled), self.sse[:, 0]
+        is_exact = best <= (1e4 * rounding(self.summary)) ** 2
+        has_pattern = _has_pattern(self.rows.block, self.residuals(), self.rows.counts)
+        if _is_simple(anatomy):
+            is_agreed = self.sse[:, 2] <= best * (1 + SAME)
+            is_noise = (best > 0.5 * self.summary.variation) & (number > 0)
+            done: Flags = is_exact | (~has_pattern & (is_agreed | is_noise)) | (idle > has_pattern)
+            return done
+        return is_exact | (idle > 1 + has_pattern)
+
+    def _parents(self, lanes: int) -> Floats:
+        """(B, lanes, d): the best minimum for every other lane, and the next best distinct ones for the rest."""
+        is_repeat = np.diff(self.sse, prepend=-np.inf) < 10 * SAME * self.sse
+        distinct = is_repeat.argsort(kind="stable")
+        lane = np.arange(lanes)
+        chosen = distinct[:, np.where(lane % 2, 0, 1 + lane // 2 % 4)]
+        return np.take_along_axis(self.minima, chosen[:, :, None], 1)
+
+    def _screen(self, candidates: Floats) -> Floats:
+        owners = np.repeat(np.arange(len(self.sse)), len(candidates) // len(self.sse))
+        step = max(VALUES_AT_ONCE // self.rows.block.y.shape[1], 1)
+        sse = np.empty(len(candidates))
+        for start in range(0, len(sse), step):
+            progress.report("search", start, len(sse))
+            some = slice(start, start + step)
+            sse[some] = fit_linear(self.rows.take(owners[some]), self.model, candidates[some])[1]
+        return sse
+
+
+def _redrawn(anatomy: Anatomy, lanes: int, number: int) -> Flags:
+    """(lanes, d): what each lane draws anew. Parts take turns; some lanes take two of them, and some all."""
+    parts, lane, rng = anatomy.parts, np.arange(lanes), np.random.default_rng([number, 2])
+    flags: Flags = parts[(lane // 2 + number * lanes // 2) % len(parts)]
+    flags |= parts[rng.integers(len(parts), size=lanes)] & (rng.random((lanes, 1)) < 0.25)
+    flags[-2:] = True
+    return flags
+
+
+def _has_pattern(block: Block, residuals: Floats, counts: Integers) -> Flags:
+    """Whether neighbours along some input have alike residuals, which a better minimum might explain."""
+    found = np.zeros(len(counts), bool)
+    for x in block.inputs:
+        ordered = gather(residuals, in_order(block, x))
+        found |= np.vecdot(ordered[:, 1:], ordered[:, :-1]) * np.sqrt(counts) > 2 * np.vecdot(ordered, ordered)
+    return found
