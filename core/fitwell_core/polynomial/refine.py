@@ -1,7 +1,7 @@
 """Raw coefficients to the last digit.
 
-Converting from the Chebyshev basis cancels digits where a raw coefficient is small beside the curve. One Newton step
-on the raw coefficients restores them, if the residual and the gradient are taken in twice the precision. A number is
+Converting from the Chebyshev basis cancels digits where a raw coefficient is small beside the curve. Newton steps
+on the raw coefficients restore them, if the residual and the gradient are taken in twice the precision. A number is
 then a pair (high, low) of float64s, because `np.longdouble` is no wider than float64 on Windows and Apple silicon.
 """
 
@@ -18,9 +18,10 @@ from fitwell_core.rows import Block, Rows
 
 Pair: TypeAlias = tuple[Floats, Floats]
 
-# The step costs about ten passes. Up to this many rows × terms that goes unnoticed, so every digit is worth having.
+# A step costs about ten passes. Up to this many rows × terms that goes unnoticed, so every digit is worth having.
 CHEAP_CELLS = 20_000
 LAST_DIGITS = 1e-14
+MOST_STEPS = 4
 # On more rows it is taken only where rounding would show beside the coefficient and beside its standard error.
 VISIBLE_ERROR = 1e-10
 
@@ -39,26 +40,29 @@ def raw_coefficients(rows: Rows, model: Polynomial, theta: Floats, spectrum: Spe
         )
     if not is_needed.any():
         return raw
-    # Past this much cancellation, rounding the raw coefficients moves the curve too far for one step to be trusted.
-    is_safe = (model.raw_rounding(raw) * spectrum.condition**2 < 1e-6 * np.abs(theta).max(1)) & (
-        spectrum.rank == model.width
-    )
-    members = np.flatnonzero(is_needed.any(1) & is_safe)
-    if len(members):
-        high, low = rows.take(members).reduce(partial(_gradient, model.terms, raw[members]), _add, 8 * model.width)
-        root = spread[members]
+    # The step is itself converted in float64, so it leaves this share of the error behind.
+    leftover = model.raw_rounding(np.abs(conversion).sum(2)) * spectrum.condition
+    members = np.flatnonzero(is_needed.any(1) & (leftover < 1e-3) & (spectrum.rank == model.width))
+    rest = np.zeros_like(raw)
+    for _ in range(MOST_STEPS):
+        if not len(members):
+            break
+        current, root = (raw[members], rest[members]), spread[members]
+        high, low = rows.take(members).reduce(partial(_gradient, model.terms, current), _add, 8 * model.width)
         step = np.matvec(root, np.vecmat((high + low).T, root))
-        raw[members] += np.where(np.isfinite(step).all(1, keepdims=True), step, 0.0)
+        step[~np.isfinite(step).all(1)] = 0.0
+        raw[members], rest[members] = _two_sum(raw[members], rest[members] + step)
+        members = members[(np.abs(step) * leftover[members, None] > LAST_DIGITS / 10 * np.abs(raw[members])).any(1)]
     return raw
 
 
-def _gradient(terms: Terms, raw: Floats, block: Block) -> Pair:
+def _gradient(terms: Terms, raw: Pair, block: Block) -> Pair:
     """Φᵀ·w·(y − Φ·raw), as (p, B)."""
     high, low = _raw_powers(terms, block)
-    halves, factor = _split(high), -raw.T[:, :, None]
+    halves, (factor, small_factor) = _split(high), (-part.T[:, :, None] for part in raw)
     product, error = _exact_product(high, factor, halves)
     total, rest = _exact_sum(np.concatenate((product, block.y[None])), 0)
-    residual, rest = _two_sum(total, rest + (error + low * factor).sum(0))
+    residual, rest = _two_sum(total, rest + (error + low * factor + high * small_factor).sum(0))
     if block.root_weight is not None:
         residual, rest = _times((residual, rest), block.root_weight**2)
     product, error = _exact_product(high, residual, halves)

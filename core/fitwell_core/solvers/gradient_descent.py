@@ -18,6 +18,7 @@ from fitwell_core.polynomial.model import Polynomial
 from fitwell_core.rank import decompose
 from fitwell_core.rows import Rows
 from fitwell_core.solvers import pseudo_inverse
+from fitwell_core.solvers.least_norm import raw_to_theta
 from fitwell_core.solvers.solution import History, Outcome, Solution, SolverOptions, thinned_iterations
 from fitwell_core.summary import Summary
 
@@ -151,9 +152,7 @@ def _to_theta(model: Model, triangle: Floats, is_scaled: bool) -> Floats:
         # A basis function that vanishes on the data is rounding noise, which must not be scaled up.
         floor = 1e-8 * norms.max(1, keepdims=True) if isinstance(model, Polynomial) else 0.0
         return np.eye(model.width) / np.where(norms > floor, norms, np.inf)[:, None]
-    if isinstance(model, Polynomial):
-        return linalg.invert(model.conversion)
-    return np.broadcast_to(np.eye(model.width), triangle[:, :-1, :-1].shape)
+    return raw_to_theta(model, len(triangle))
 
 
 def _reported(model: Model, to_theta: Floats, weights: Floats, is_scaled: bool) -> Floats:

@@ -1,6 +1,7 @@
 """From a request and the names of a table's columns to what will be fitted. No row is read."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from fitwell_core.errors import InvalidError, LimitError, pointer_to
@@ -147,7 +148,7 @@ def _formula(model: FormulaModel | PresetModel, table: Table, inputs: Sequence[s
     parameters = {name: ParameterSpec(**vars(options)) for name, options in model.parameters.items()}
     if isinstance(model, FormulaModel):
         return build_formula(model.formula, table.names, inputs, parameters)
-    return build_preset(model.name, parameters)
+    return replace(build_preset(model.name, parameters), binds_columns=inputs is None and "x" in table.names)
 
 
 def _left_side(formula: Formula, table: Table, response: str | None) -> str | None:
