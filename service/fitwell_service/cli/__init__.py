@@ -1,13 +1,44 @@
 """The `fitwell` command. Each subcommand imports what it needs when it runs, so that `--help` answers at once."""
 
+import io
+import os
+import sys
+from argparse import Namespace
 from collections.abc import Sequence
 
-from fitwell_service.cli.arguments import build_parser
+from fitwell_service.cli.arguments import parse_arguments
+
+_INTERRUPTED, _BROKEN_PIPE = 130, 141  # as a shell reports those signals
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    arguments = build_parser().parse_args(argv)
-    from fitwell_service.server import serve
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        status = _run(parse_arguments(argv))
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python fails again as it exits
+        return _BROKEN_PIPE
+    return status
 
-    serve(arguments.host, arguments.port, arguments.workers)
-    return 0
+
+def _run(arguments: Namespace) -> int:
+    if arguments.command == "serve":
+        from fitwell_service.server import serve
+
+        serve(arguments.host, arguments.port, arguments.workers)
+        return 0
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if arguments.command == "presets":
+        from fitwell_service.cli.report import preset_list
+        from fitwell_service.operations.presets import presets
+
+        print(preset_list(presets()))
+        return 0
+    from fitwell_service.cli.fit import run_fit
+
+    return run_fit(arguments)

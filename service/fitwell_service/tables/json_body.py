@@ -5,6 +5,7 @@ What it will not read (NaN, integers beyond 64 bits) goes to pydantic's reader, 
 """
 
 import codecs
+import re
 from collections import Counter
 from typing import Any
 
@@ -18,26 +19,38 @@ from fitwell_service.tables.table import Table, quoted
 
 def split_json(body: bytes, field: str) -> tuple[dict[str, Any], Table | None]:
     """The request without `field`, and the table that `field` holds, if any."""
-    document = parse_json(body)
+    document = _parse(body)
     if not isinstance(document, simdjson.Object | dict):
         raise InvalidError("The request must be a JSON object.", "")
     request = _members(document, "")
-    data = request.pop(field, None)
-    table = None if data is None else table_of(data, field, body)
+    data = request.pop(field, None) if field else None
+    table = None if data is None else _table_of(data, field, body)
     return {key: _plain(value) for key, value in request.items()}, table
 
 
-def parse_json(body: bytes) -> Any:
+def read_json_file(text: bytes) -> Table:
+    """A file of columns or of rows, which may stand alone, under "data" as in a request, or one row a line."""
+    if re.match(rb"\s*\{.*\}[ \r]*\n\s*\{", text):
+        text = b"[%b]" % b",\n".join(line for line in text.splitlines() if line.strip())
+    data = _parse(text)
+    if isinstance(data, simdjson.Object | dict) and "data" in data and ("model" in data or len(data) == 1):
+        data = data["data"]
+    table = _table_of(data, "data", text)
+    table.is_file, table.reading = True, {"format": "json", "columns": table.names}
+    return table
+
+
+def _parse(body: bytes) -> Any:
     try:
-        return simdjson.Parser().parse(body)
+        return simdjson.Parser().parse(memoryview(body))
     except (ValueError, RuntimeError):
         try:
-            return pydantic_core.from_json(body.removeprefix(codecs.BOM_UTF8))
+            return pydantic_core.from_json(bytes(body).removeprefix(codecs.BOM_UTF8))
         except ValueError as error:
             raise UnreadableError(f"The text is not valid JSON: {error}.") from None
 
 
-def table_of(data: Any, field: str, body: bytes) -> Table:
+def _table_of(data: Any, field: str, body: bytes) -> Table:
     """The table in `data`, which is a part of the parsed `body`."""
     if isinstance(data, simdjson.Object | dict):
         # simdjson would silently flatten a column that holds arrays.

@@ -1,6 +1,7 @@
 """Named columns, as operations see them. A column is converted, and judged, only when it is asked for."""
 
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import islice
 from typing import Any, TypeAlias
@@ -76,6 +77,19 @@ def check_width(columns: int) -> None:
         raise LimitError(f"The table has more than {MAX_COLUMNS:,} columns. Send only those that are needed.", "/data")
 
 
+def unique_names(given: list[str]) -> list[str]:
+    """A different name for each column. One that is given twice is left to neither, lest the wrong one be used."""
+    names = [name or f"column{index + 1}" for index, name in enumerate(given)]
+    while repeated := {name for name, count in Counter(names).items() if count > 1}:
+        names = [f"{name}_{index + 1}" if name in repeated else name for index, name in enumerate(names)]
+    return names
+
+
+def ambiguity(detail: str, option: str) -> InvalidError:
+    """The error for a file that can be read in two ways, pointing at the option that settles it."""
+    return InvalidError(detail, pointer_to("file", option), code="ambiguous_file")
+
+
 def keys_of(values: Sequence[Any]) -> Keys:
     """Keys from hashable Python values."""
     index = {label: code for code, label in enumerate(dict.fromkeys(values))}
@@ -100,4 +114,4 @@ def listed(names: Sequence[str]) -> str:
 
 
 def _plain(name: str) -> str:
-    return " ".join(name.split()).casefold()
+    return " ".join(name.lstrip("#% ").split()).casefold()  # a header may have been read as a comment

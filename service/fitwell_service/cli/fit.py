@@ -1,0 +1,93 @@
+"""`fitwell fit`: read, operate, write, report."""
+
+import math
+import sys
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+from fitwell_core.errors import FitwellError, InvalidError
+from fitwell_service import jobs
+from fitwell_service.cli import report
+from fitwell_service.cli.arguments import kind_of
+from fitwell_service.cli.progress import progress_bar
+from fitwell_service.cli.request import build_request, explain, file_options, stored_request
+from fitwell_service.cli.terminal import harmless
+from fitwell_service.cli.writing import write_whole
+from fitwell_service.limits import Limits
+from fitwell_service.operations.context import Answer, Context
+from fitwell_service.operations.fit import fit
+from fitwell_service.operations.groups import flat_table, groups
+from fitwell_service.schemas.files import FileOptions
+from fitwell_service.schemas.requests import FitRequest, GroupsRequest
+from fitwell_service.tables.files import read_file
+from fitwell_service.tables.table import Table
+
+# The service's limits guard it from its callers. Here only what no machine could hold is refused.
+_CONTEXT = Context(Limits(max_expanded_bytes=2**35, max_terms=20_000, max_work=math.inf, max_answer_cells=2**32))
+
+
+def run_fit(arguments: Namespace) -> int:
+    try:
+        with progress_bar():
+            request, table = _load(arguments)
+            answer = (
+                groups(request, table, _CONTEXT)
+                if isinstance(request, GroupsRequest)
+                else fit(request, table, _CONTEXT)
+            )
+            image = arguments.plot and _draw(request, table, kind_of(arguments.plot))
+        if arguments.output:
+            write_whole(arguments.output, _encoded(answer, kind_of(arguments.output)))
+        if image:
+            write_whole(arguments.plot, image)
+    except FitwellError as error:
+        return _refuse(*explain(error))
+    except OSError as error:
+        return _refuse(f"{error.filename or 'Standard input'}: {error.strerror}.")
+    except MemoryError:
+        return _refuse("There is not enough memory. Use fewer rows or fewer terms.")
+
+    if arguments.json:
+        sys.stdout.buffer.write(_encoded(answer, "json"))
+    else:
+        print(report.describe(answer, request.confidence))
+    sys.stdout.flush()
+    for warning in report.warnings(answer):
+        print(f"warning: {harmless(warning)}", file=sys.stderr)
+    return _refuse("No group could be fitted.") if "groups" in answer and "ok" not in answer["status"] else 0
+
+
+def _load(arguments: Namespace) -> tuple[FitRequest, Table]:
+    stored, table = stored_request(arguments)
+    if arguments.data is not None:
+        table = _read(arguments.data, file_options(arguments, stored))
+    if table is None:
+        raise InvalidError("The request has no data of its own. Name a file as DATA.")
+    return build_request(arguments, stored, table.names), table
+
+
+def _read(source: str, options: FileOptions) -> Table:
+    content = sys.stdin.buffer.read() if source == "-" else Path(source).read_bytes()
+    return read_file(content, source, options, _CONTEXT.limits)
+
+
+def _draw(request: FitRequest, table: Table, kind: str) -> bytes:
+    return jobs.OPERATIONS["plot"].perform(request, table, _CONTEXT, {"format": kind}).body
+
+
+def _encoded(answer: Answer, kind: str) -> bytes:
+    if kind == "json":
+        return jobs.encode(answer) + b"\n"
+    from fitwell_service.tables.output import write_table
+
+    return write_table(flat_table(answer) if "groups" in answer else _coefficient_table(answer), kind)
+
+
+def _coefficient_table(answer: Answer) -> dict[str, Any]:
+    return {field: [entry[field] for entry in answer["coefficients"]] for field in answer["coefficients"][0]}
+
+
+def _refuse(first: str, *others: str) -> int:
+    print(f"fitwell: {harmless(first)}", *map(harmless, others), sep="\n  ", file=sys.stderr)
+    return 1

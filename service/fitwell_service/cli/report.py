@@ -1,0 +1,124 @@
+"""An answer, as a person reads it."""
+
+from collections import Counter
+from itertools import chain
+from typing import Any
+
+from fitwell_service.cli.terminal import aligned, harmless, number
+from fitwell_service.operations.context import Answer
+
+_MOST_GROUPS = 20
+_STATISTICS = {
+    "rows": "rows",
+    "dof": "degrees of freedom",
+    "r_squared": "R²",
+    "adjusted_r_squared": "adjusted R²",
+    "residual_sd": "residual SD",
+    "sse": "SSE",
+    "aicc": "AICc",
+}
+_DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "pipes", " ": "spaces"}
+
+
+def describe(answer: Answer, confidence: float) -> str:
+    sections = _groups(answer) if "groups" in answer else _single(answer, confidence)
+    origins = [f"{name} counts days since {origin}." for name, origin in answer["origins"].items()]
+    notes = [*origins, *_reading(answer.get("file", {}))]
+    return "\n\n".join("\n".join(map(harmless, lines)) for lines in (*sections, notes) if lines)
+
+
+def warnings(answer: Answer) -> list[str]:
+    if "groups" not in answer:
+        return [f"{warning['message']} [{warning['code']}]" for warning in answer["warnings"]]
+    failures = Counter(status for status in answer["status"] if status != "ok")
+    flagged = Counter(chain.from_iterable(answer["warnings"]))
+    total = len(answer["status"])
+    return [
+        *(f"No fit for {count:,} of {total:,} groups. [{code}]" for code, count in failures.most_common()),
+        *(f"Flagged in {count:,} of {total:,} groups. [{code}]" for code, count in flagged.most_common()),
+    ]
+
+
+def preset_list(answer: Answer) -> str:
+    return "\n".join(aligned([(preset["name"], preset["formula"]) for preset in answer["presets"]], left=2))
+
+
+def _single(answer: Answer, confidence: float) -> list[list[str]]:
+    level = f"{100 * confidence:g}%"
+    coefficients = [
+        (
+            entry["name"],
+            number(entry["value"], 8),
+            number(entry["std_error"], 3),
+            number(entry["lower"]),
+            number(entry["upper"]),
+            number(entry["p_value"], 2),
+        )
+        for entry in answer["coefficients"]
+    ]
+    statistics = [
+        (label, number(answer["statistics"][name], 9 if name in ("rows", "dof") else 6))
+        for name, label in _STATISTICS.items()
+    ]
+    if "degree_selection" in answer:
+        statistics.append(("degree, by BIC", str(answer["degree_selection"]["degree"])))
+    return [
+        [answer["equation"]],
+        aligned([("coefficient", "value", "std. error", f"lower {level}", f"upper {level}", "p"), *coefficients]),
+        aligned(statistics),
+    ]
+
+
+def _groups(answer: Answer) -> list[list[str]]:
+    statuses, statistics = list(answer["status"]), answer["statistics"]
+    shown = range(min(len(statuses), _MOST_GROUPS))
+    columns = [
+        *(
+            [name, *("-" if labels[at] is None else str(labels[at]) for at in shown)]
+            for name, labels in answer["groups"].items()
+        ),
+        ["status", *statuses[:_MOST_GROUPS]],
+        ["rows", *(str(statistics["rows"][at]) for at in shown)],
+        *([entry["name"], *(number(entry["value"][at]) for at in shown)] for entry in answer["coefficients"]),
+        ["R²", *(number(statistics["r_squared"][at]) for at in shown)],
+    ]
+    lines = aligned(list(zip(*columns, strict=True)), left=len(answer["groups"]) + 1)
+    flags = ["warnings", *(" ".join(answer["warnings"][at]) for at in shown)]
+    if any(flags[1:]):
+        lines = [f"{line}  {flag}".rstrip() for line, flag in zip(lines, flags, strict=True)]
+    if len(statuses) > _MOST_GROUPS:
+        lines.append(
+            f"and {len(statuses) - _MOST_GROUPS:,} more. --output FILE.csv writes all, with errors and intervals."
+        )
+    inputs = ", ".join(answer["inputs"]) or "nothing"
+    return [
+        [f"{answer['response']} against {inputs}: {statuses.count('ok'):,} of {len(statuses):,} groups fitted"],
+        lines,
+    ]
+
+
+def _reading(reading: dict[str, Any]) -> list[str]:
+    """The choices that were made in reading a text file or a sheet."""
+    if "header_line" not in reading:
+        return []
+    word = "row" if "sheet" in reading else "line"
+    choices = [
+        f"sheet {reading['sheet']!r}"
+        if "sheet" in reading
+        else f"{reading['encoding']} text with {_DELIMITERS[reading['delimiter']]}",
+        f"names in {word} {reading['header_line']}" if reading["header_line"] else "no header",
+        *(["decimal commas"] if reading.get("decimal") == "," else []),
+        *([f"dates as {reading['date_order']}"] if "date_order" in reading else []),
+    ]
+    skipped = [
+        f"{word} {run['first']} ({run['reason']})"
+        if run["first"] == run["last"]
+        else f"{word}s {run['first']}-{run['last']} ({run['reason']})"
+        for run in reading["skipped"]
+    ]
+    lines = [f"Read {', '.join(choices)}."]
+    if units := reading.get("units"):
+        lines.append(f"Units: {', '.join(f'{name} in {unit}' for name, unit in units.items())}.")
+    if skipped:
+        lines.append(f"Skipped {', '.join(skipped[:10])}{' and more' if skipped[10:] else ''}.")
+    return lines

@@ -1,0 +1,215 @@
+"""Parquet and Arrow IPC files, whose columns have types."""
+
+import struct
+from abc import abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import types
+
+from fitwell_core.arrays import Floats
+from fitwell_core.errors import InvalidError, UnreadableError, pointer_to
+from fitwell_service.schemas.files import FileOptions
+from fitwell_service.tables.budget import Budget
+from fitwell_service.tables.ipc_size import FILE_MAGIC, unpacked_sizes
+from fitwell_service.tables.table import Keys, Table, keys_of, keys_of_integers, quoted, unique_names
+from fitwell_service.tables.written.column import Column
+from fitwell_service.tables.written.reader import ColumnReader
+from fitwell_service.tables.written.strings import STRING, to_numpy
+
+_VALUE_BYTES = 8
+_FIRST_DAY, _LAST_DAY = np.datetime64("0001-01-01"), np.datetime64("9999-12-31")
+
+
+class ColumnarTable(Table):
+    is_file = True
+
+    def __init__(self, kind: str, schema: Any, rows: int, options: FileOptions, budget: Budget) -> None:
+        super().__init__(unique_names([name.strip() for name in schema.names]))
+        self._types = dict(zip(self.names, map(_value_type, schema.types), strict=True))
+        self._kind, self._rows, self._budget = kind, rows, budget
+        self._arrays: dict[str, Any] = {}
+        self.reading = {"format": kind, "columns": self.names, "rows": rows}
+        self._reader = ColumnReader(self, self.reading, options, list)
+
+    @abstractmethod
+    def _load(self, index: int) -> Any:
+        """A column's chunks, which may still be encoded."""
+
+    def candidates(self) -> list[str]:
+        return [
+            name
+            for name, kind in self._types.items()
+            if not name.startswith("__index_level_")  # pandas' row labels
+            and (_is_number(kind) or _is_date(kind) or (_is_text(kind) and self._written(name).holds_values))
+        ]
+
+    def numbers(self, name: str) -> Floats:
+        kind = self._types[name]
+        if _is_text(kind):
+            return self._reader.read(name, self._written(name))
+        if _is_date(kind):
+            return self._dates(name)
+        if not (_is_number(kind) or types.is_null(kind)):
+            raise self._wrong_type(name, "numbers or dates")
+        array = self._array(name)
+        if types.is_decimal(kind):
+            array = array.cast(STRING)  # the direct cast is not correctly rounded
+        values = to_numpy(array.cast(pa.float64(), safe=False))
+        return self.finite(name, np.require(values, requirements="A"))
+
+    def keys(self, name: str) -> Keys:
+        kind = self._types[name]
+        if not (_is_text(kind) or _is_number(kind) or _is_date(kind) or types.is_boolean(kind) or types.is_null(kind)):
+            raise self._wrong_type(name, "text, numbers or dates")
+        array = self._array(name)
+        if types.is_integer(kind) and not array.null_count:
+            return keys_of_integers(to_numpy(array))
+        if types.is_floating(kind) or types.is_null(kind):
+            array = pa.array(self.numbers(name), from_pandas=True)
+        elif _is_date(kind):
+            dates = self._dates(name)
+            array = pa.array(np.datetime_as_string(dates, unit="auto"), mask=np.isnat(dates))
+        elif types.is_decimal(kind):
+            array = array.cast(STRING)
+        coded = array.dictionary_encode(null_encoding="encode")
+        codes, labels = keys_of(coded.dictionary.to_pylist())  # which joins 0.0 and -0.0
+        return codes[to_numpy(coded.indices)], labels
+
+    def _dates(self, name: str) -> Floats:
+        array = self._array(name)
+        dates = to_numpy(array.cast(pa.timestamp(getattr(array.type, "unit", "ms")), safe=False))
+        days = dates.astype("datetime64[D]")
+        outside = np.flatnonzero((days < _FIRST_DAY) | (days > _LAST_DAY))
+        if len(outside):
+            raise self.refusal(name, outside, "is outside the years 1 to 9999")
+        return dates.astype("datetime64[us]")
+
+    def _written(self, name: str) -> Column:
+        return Column(pc.utf8_trim_whitespace(self._array(name).fill_null("")))
+
+    def _array(self, name: str) -> Any:
+        if name not in self._arrays:
+            self._budget.spend(self._rows * _VALUE_BYTES)
+            with refusing_damage(self._kind):
+                column = self._load(self.names.index(name))
+                column.validate(full=True)
+                kind = STRING if _is_text(self._types[name]) else self._types[name]
+                chunks = [self._decoded(chunk).cast(kind) for chunk in column.chunks]
+                self._arrays[name] = chunks[0] if len(chunks) == 1 else pa.chunked_array(chunks, kind).combine_chunks()
+        return self._arrays[name]
+
+    def _decoded(self, chunk: Any) -> Any:
+        """Undo the encodings by which one stored text stands for many, having paid for the copies."""
+        if types.is_string_view(chunk.type) and len(chunk):
+            lengths = np.frombuffer(chunk.buffers()[1], np.int32, 4 * (chunk.offset + len(chunk)))[::4]
+            self._budget.spend(int(lengths.clip(0).sum(dtype=np.int64)))
+        if types.is_dictionary(chunk.type):
+            values, places = chunk.dictionary, chunk.indices
+        elif types.is_run_end_encoded(chunk.type):
+            ends = to_numpy(chunk.run_ends)
+            values, places = chunk.values, ends.searchsorted(np.arange(len(chunk)) + chunk.offset, "right")
+        else:
+            return chunk
+        values = self._decoded(values)
+        if _is_text(values.type):
+            values = values.cast(STRING)
+            self._budget.spend(pc.sum(pc.binary_length(values).take(places)).as_py() or 0)
+        return values.take(places)
+
+    def _wrong_type(self, name: str, wanted: str) -> InvalidError:
+        kind = str(self._types[name]).partition("<")[0]
+        return InvalidError(f"Column {quoted(name)} has the type {kind}; give {wanted}.", pointer_to("data", name))
+
+
+class IpcTable(ColumnarTable):
+    def __init__(self, content: bytes | memoryview, options: FileOptions, budget: Budget) -> None:
+        buffer = pa.py_buffer(content)
+        with refusing_damage("arrow"):
+            for size in unpacked_sizes(buffer):
+                budget.spend(size)
+            open_ipc = pa.ipc.open_file if content[:6] == FILE_MAGIC else pa.ipc.open_stream
+            self._table = open_ipc(buffer, options=pa.ipc.IpcReadOptions(use_threads=False)).read_all()
+            self._table.validate()
+            super().__init__("arrow", self._table.schema, self._table.num_rows, options, budget)
+
+    def _load(self, index: int) -> Any:
+        return self._table.column(index)
+
+
+class ParquetTable(ColumnarTable):
+    """Only the columns that are asked for are unpacked."""
+
+    def __init__(self, content: bytes | memoryview, options: FileOptions, budget: Budget) -> None:
+        import pyarrow.parquet as pq
+
+        with refusing_damage("parquet"):
+            file = pq.ParquetFile(pa.BufferReader(content))
+            metadata = file.metadata
+            self._groups = [metadata.row_group(group) for group in range(metadata.num_row_groups)]
+            self._stored_names = file.schema_arrow.names
+            self._leaves = {path[0]: leaf for leaf, path in enumerate(file.reader.column_paths) if len(path) == 1}
+            # Text is read as a dictionary where it can be, so that its size is known before it is expanded.
+            texts = [field.name for field in file.schema_arrow if _is_text(_value_type(field.type))]
+            coded = [name for name in texts if not self._is_delta_coded(name)]
+            self._file = pq.ParquetFile(pa.BufferReader(content), metadata=metadata, read_dictionary=coded)
+            rows = sum(max(group.num_rows, 0) for group in self._groups)
+            super().__init__("parquet", file.schema_arrow, rows, options, budget)
+
+    def _load(self, index: int) -> Any:
+        name = self._stored_names[index]
+        if self._stored_names.count(name) > 1:
+            raise InvalidError(f"The name {quoted(name)} is given twice. Remove or rename one.", "/data")
+        sizes = [max(chunk.total_uncompressed_size, 1) for chunk in self._chunks(name)]
+        self._budget.spend(sum(sizes))
+        # Delta-coded text repeats parts of earlier values, so each value may be as long as its whole chunk.
+        delta = self._is_delta_coded(name)
+        step = max(self._budget.left // max(sizes), 1) if delta else self._rows
+        chunks, rows = [], 0
+        for batch in self._file.reader.iter_batches(
+            max(min(step, self._rows), 1), range(len(self._groups)), [self._leaves[name]], use_threads=False
+        ):
+            self._budget.spend(batch.nbytes if delta else 0)
+            chunks.append(batch.column(0))
+            rows += len(batch)
+            if rows > self._rows:
+                break
+        if rows != self._rows:
+            raise pa.ArrowInvalid("the column's length is not the table's")
+        return pa.chunked_array(chunks, self._file.schema_arrow.types[index])
+
+    def _chunks(self, name: str) -> list[Any]:
+        return [group.column(self._leaves[name]) for group in self._groups]
+
+    def _is_delta_coded(self, name: str) -> bool:
+        return any(
+            {"DELTA_BYTE_ARRAY", "DELTA_LENGTH_BYTE_ARRAY"} & set(chunk.encodings) for chunk in self._chunks(name)
+        )
+
+
+@contextmanager
+def refusing_damage(kind: str) -> Iterator[None]:
+    try:
+        yield
+    except (pa.ArrowException, OSError, EOFError, ValueError, LookupError, OverflowError, TypeError, struct.error):
+        raise UnreadableError(f"The {kind.title()} file is damaged or cut short. Write it again.", "/data") from None
+
+
+def _value_type(kind: Any) -> Any:
+    return _value_type(kind.value_type) if types.is_dictionary(kind) or types.is_run_end_encoded(kind) else kind
+
+
+def _is_number(kind: Any) -> bool:
+    return bool(types.is_integer(kind) or types.is_floating(kind) or types.is_decimal(kind))
+
+
+def _is_date(kind: Any) -> bool:
+    return bool(types.is_timestamp(kind) or types.is_date(kind))
+
+
+def _is_text(kind: Any) -> bool:
+    return bool(types.is_string(kind) or types.is_large_string(kind) or types.is_string_view(kind))

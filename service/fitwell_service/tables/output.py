@@ -1,0 +1,49 @@
+"""A flat table as CSV, Parquet or Arrow."""
+
+import codecs
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+import pyarrow.parquet
+
+_FORMULA = r"^(?:[\t\r']|[\s\pZ\pC]*[-=+@＝＋－＠])"
+_NEGATIVE_NUMBER = r"^-\d+(?:\.\d+)?$"
+
+
+def write_table(columns: Mapping[str, Any], kind: str) -> bytes:
+    """`columns` are arrays or lists, with NaN or None where missing. `kind` is csv, parquet, arrow or arrow_stream."""
+    table = pa.table([_array(values) for values in columns.values()], list(columns))
+    sink = pa.BufferOutputStream()
+    if kind == "csv":
+        names = _kept_as_text(pa.array(table.column_names)).to_pylist()
+        pyarrow.csv.write_csv(pa.table([_kept_as_text(column) for column in table.columns], names), sink)
+    elif kind == "parquet":
+        pyarrow.parquet.write_table(table, sink)
+    else:
+        with (pa.ipc.new_file if kind == "arrow" else pa.ipc.new_stream)(sink, table.schema) as writer:
+            writer.write_table(table)
+    content: bytes = sink.getvalue().to_pybytes()
+    # Excel takes a CSV file for UTF-8 only if it is marked so.
+    return codecs.BOM_UTF8 + content if kind == "csv" and not content.isascii() else content
+
+
+def _array(values: Any) -> Any:
+    if isinstance(values, np.ndarray) and values.dtype.kind == "f":
+        return pa.array(values, mask=~np.isfinite(values))
+    try:
+        return pa.array(values, from_pandas=True)
+    except (pa.ArrowException, OverflowError):  # labels of several kinds, or integers that no one type holds
+        return pa.array([None if value is None else str(value) for value in values])
+
+
+def _kept_as_text(column: Any) -> Any:
+    """An apostrophe before each text that a spreadsheet would run. Removing one undoes it exactly."""
+    if not pa.types.is_string(column.type):
+        return column
+    marked = pc.binary_join_element_wise("'", column, "")
+    runs = pc.and_not(pc.match_substring_regex(column, _FORMULA), pc.match_substring_regex(column, _NEGATIVE_NUMBER))
+    return pc.if_else(runs, marked, column)

@@ -1,0 +1,109 @@
+"""Dates as people write them. Day and month are told apart by the whole column, never guessed cell by cell."""
+
+import re
+from contextlib import suppress
+from datetime import date
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fitwell_core.arrays import Flags, Floats
+from fitwell_service.tables.written import strings
+from fitwell_service.tables.written.spelling import DATE, MONTHS
+from fitwell_service.tables.written.strings import Strings
+
+_ORDERS = ("dmy", "mdy", "ymd")
+_NOT_A_TIME = np.datetime64("NaT", "us")
+
+
+class Dates(NamedTuple):
+    values: Floats  # NaT where a cell is no date
+    order: str | None  # None where the spelling leaves no choice
+    doubtful: Flags  # cells that are another date in an order that suits the column as well
+
+
+def read_dates(text: Strings, present: Flags, order: str | None) -> Dates:
+    iso = _iso_dates(text, present)
+    if iso is not None:
+        return Dates(iso, None, np.zeros(len(text), bool))
+    _, part = strings.parts(pc.ascii_lower(strings.plain(text)), DATE)
+    coded = part["day"].dictionary_encode()
+    spellings, codes = coded.dictionary.to_pylist(), strings.to_numpy(coded.indices)
+    readings = {
+        choice: np.array([_calendar_day(spelling, choice) for spelling in spellings], "datetime64[D]")
+        for choice in ([order] if order else _ORDERS)
+    }
+    failures = {choice: np.isnat(days).sum() for choice, days in readings.items()}
+    best, *rivals = (choice for choice in readings if failures[choice] == min(failures.values()))
+    if best == "dmy" and any("." in spelling for spelling in spellings):
+        rivals = []  # those who write dates with dots put the day first
+    doubtful = np.zeros(len(spellings), bool)
+    for rival in rivals:
+        doubtful |= (readings[rival] != readings[best]) & ~np.isnat(readings[best])
+    chosen = best if any(re.match(r"\d\d?\D\d", spelling) for spelling in spellings) else None
+    return Dates(readings[best][codes] + _time_of_day(part), chosen, doubtful[codes])
+
+
+def compact_dates(values: Floats) -> Floats | None:
+    """Numbers such as 20240131 as dates, if every one is a date."""
+    present = ~np.isnan(values)
+    if not present.any() or not np.all((values[present] > 1900_00_00) & (values[present] < 2100_00_00)):
+        return None
+    numbers, codes = np.unique(values[present], return_inverse=True)
+    try:
+        days = [date.fromisoformat(f"{number:.15g}") for number in numbers]
+    except ValueError:
+        return None
+    dates = np.full(len(values), _NOT_A_TIME)
+    dates[present] = np.array(days, "datetime64[D]")[codes]
+    return dates
+
+
+def _iso_dates(text: Strings, present: Flags) -> Floats | None:
+    cells = text.filter(present)
+    for zone in (None, "UTC"):
+        with suppress(pa.ArrowInvalid):
+            cells[:100].cast(pa.timestamp("us", zone))  # a failing cast is slow, so try a few cells first
+            dates = np.full(len(text), _NOT_A_TIME)
+            dates[present] = strings.to_numpy(cells.cast(pa.timestamp("us", zone)))
+            return dates
+    return None
+
+
+def _calendar_day(spelling: str, order: str) -> date | None:
+    fields = re.findall(r"\d+|[a-z]{3,}", spelling)
+    if not fields:
+        return None
+    if len(fields) == 2:  # a month stands for its first day
+        fields.insert(1 if fields[0].isalpha() else 2, "1")
+    if fields[0].isalpha():
+        order = "mdy"
+    elif len(fields[0]) == 4:
+        order = "ymd"
+    elif fields[1].isalpha():
+        order = "dmy"
+    year, month, day = (fields[order.index(letter)] for letter in "ymd")
+    if len(year) == 1:
+        return None
+    century = 0 if len(year) == 4 else 1900 if int(year) >= 69 else 2000
+    try:
+        return date(century + int(year), MONTHS.index(month[:3]) + 1 if month.isalpha() else int(month), int(day))
+    except ValueError:
+        return None
+
+
+def _time_of_day(part: dict[str, Strings]) -> Floats:
+    """The time since midnight in UTC; NaT where the clock shows none."""
+
+    def number(name: str) -> Floats:
+        text = pc.replace_substring(part[name], ",", ".")
+        return np.nan_to_num(strings.floats(text, strings.filled(text)))
+
+    hour, twelve_hour = number("hour"), strings.filled(part["half"])
+    impossible = hour > np.where(twelve_hour, 12, 23)
+    hour = np.where(twelve_hour, hour % 12 + 12 * strings.contains(part["half"], "p"), hour)
+    zone = np.where(strings.contains(part["sign"], "-"), -1, 1) * (60 * number("zone_hour") + number("zone_minute"))
+    seconds = 60 * (60 * hour + number("minute") - zone) + number("second")
+    return np.where(impossible, np.timedelta64("NaT", "us"), np.round(1e6 * seconds).astype("timedelta64[us]"))

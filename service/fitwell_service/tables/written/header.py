@@ -1,0 +1,113 @@
+"""The top of a table: its title, the names of its columns and their units."""
+
+import re
+from itertools import pairwise
+from typing import NamedTuple
+
+from fitwell_core.arrays import Integers
+from fitwell_core.errors import InvalidError
+from fitwell_service.tables.table import ambiguity, unique_names
+from fitwell_service.tables.written.column import spread
+from fitwell_service.tables.written.grid import Grid
+from fitwell_service.tables.written.shape import Shape
+from fitwell_service.tables.written.spelling import is_value
+
+_LONGEST_PREAMBLE = 10_000  # rows
+
+
+class Top(NamedTuple):
+    """Rows of the grid."""
+
+    header: int | None
+    units: int | None
+    first: int  # where the data starts
+
+
+def find_top(grid: Grid, rows: Integers, shape: Shape, header_line: int | None) -> Top:
+    """`rows` are those that are not empty."""
+    head: list[int] = rows[:_LONGEST_PREAMBLE].tolist()
+    if header_line:
+        return _below(grid, rows, shape, _row_at(grid, rows, header_line))
+    if not shape.value_columns:
+        return Top(head[0], None, head[0] + 1)
+    start = next((place for place, row in enumerate(head) if shape.is_data(grid.row(row))), min(1, len(head) - 1))
+    header = None if header_line == 0 else _header_above(grid, shape, head[:start])
+    if header is not None:
+        return _below(grid, rows, shape, header)
+    if header_line is None and _has_numbers_for_names(grid, shape, rows[start:]):
+        return Top(head[start], None, head[start] + 1)
+    while start and _is_incomplete_data(shape, grid.row(head[start - 1])):
+        start -= 1
+    return Top(None, None, head[start])
+
+
+def column_names(cells: list[str], width: int) -> list[str]:
+    cells = [" ".join(cell.split()) for cell in cells] + [""] * (width - len(cells))
+    cells[0] = re.sub(r"^(#+|//) ?(?=\S)|^% (?=\S+$)", "", cells[0])
+    return unique_names(cells)
+
+
+def _row_at(grid: Grid, rows: Integers, line: int) -> int:
+    found = rows[grid.lines[rows] == line]
+    if not len(found) or not grid.heading(found[0]):
+        detail = f"`file.header_line` is {line}, and that {grid.line_word} does not name each column."
+        raise InvalidError(detail, "/file/header_line")
+    return int(found[0])
+
+
+def _header_above(grid: Grid, shape: Shape, above: list[int]) -> int | None:
+    """The nearest row of names. Failing that, a comment that has a name for each column, or names among numbers."""
+    headings = {row: grid.heading(row) for row in above[-200:]}
+    comments = [row for row in headings if shape.is_comment(grid.row(row))]
+    named = [row for row in headings if row not in comments and shape.is_names(headings[row])]
+    named = named or [
+        row for row in comments[-2:] if len(headings[row]) == grid.width and shape.is_names(headings[row])
+    ]
+    if len(named) > 1 and above.index(named[-1]) == above.index(named[-2]) + 1:
+        upper, lower = (shape.pick(headings[row]) for row in named[-2:])
+        repeats = len(set(lower)) < len(lower) and len(set(upper)) == len(upper)
+        if repeats or shape.is_units(headings[named[-1]]):
+            return named[-2]
+    last = headings[above[-1]] if above and above[-1] not in comments else []
+    mixed = shape.is_covered(last) and shape.leads_with_word(last) and shape.count_values(last)
+    if mixed and (not named or above[-1] - named[-1] > 1):
+        return above[-1]
+    return named[-1] if named else None
+
+
+def _below(grid: Grid, rows: Integers, shape: Shape, header: int) -> Top:
+    """The top, given the header. If the next row has words where the values belong, and no value, they are units."""
+    for row in rows[rows > header][:1].tolist():
+        cells = grid.heading(row)
+        wordy = shape.has_words(cells) and not shape.count_values(cells)
+        if shape.is_units(cells) or (wordy and not shape.is_comment(grid.row(row))):
+            return Top(header, row, row + 1)
+    return Top(header, None, header + 1)
+
+
+def _is_incomplete_data(shape: Shape, cells: list[str]) -> bool:
+    """A row above the first whole one that is data all the same, with a gap or a stray word."""
+    if len(cells) < 2 or shape.is_comment(cells) or not any(shape.pick(cells)):
+        return False
+    return is_value(shape.pick(cells)[0]) or not shape.has_words(cells)
+
+
+def _has_numbers_for_names(grid: Grid, shape: Shape, rows: Integers) -> bool:
+    """Whether a first row such as `country,2020,2021` is a header. Where that is open, as for `0,1`, it asks."""
+    top, *below = (grid.row(row) for row in spread(rows, 40))
+    named = [index for index in shape.value_columns if index < len(top) and top[index]]
+    if len(named) < 2 or not below or not all(re.fullmatch(r"[0-9]{1,4}", top[index]) for index in named):
+        return False
+    numbers = [int(top[index]) for index in named]
+    cells = [row[index] for row in below for index in named if index < len(row)]
+    years = all(1900 <= left < right < 2100 for left, right in pairwise(numbers))
+    if years and not any(re.match(r"(19|20)\d\d\b", cell) for cell in cells):
+        return True
+    if numbers == list(range(len(numbers))) and not any(cell.isdigit() for cell in cells):
+        line = grid.lines[rows[0]]
+        raise ambiguity(
+            f"{grid.describe(rows[0]).capitalize()} may be data, or may number the columns. "
+            f"Set `file.header_line` to 0 if it is data, or to {line} if it is not.",
+            "header_line",
+        )
+    return False

@@ -1,0 +1,81 @@
+"""What a cell may say. The patterns suit both Python's `re` and Arrow's RE2, and ignore letter case."""
+
+import re
+
+MISSING = frozenset(
+    {"", "-", "--", "---", "–", "—", "?", ".", "\\n", "<na>", "missing", "nil", "none", "null", "(null)"}
+    | {"na", "n/a", "n.a", "n.a.", "nan", "-nan", "nat"}
+    | {"#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#spill!", "#calc!", "#error!"}
+    | {"#nv", "#wert!", "#zahl!", "#bezug!"}
+)
+
+CURRENCY = r"[$€£¥₹]|usd|eur|gbp|chf"
+_PREFIXED = r"[pnuµμmcdhkg]?(?:m|g|s|l|a|v|w|j|n|k|f|t|hz|pa|mol|bar|wh|ah|ev|ohms?|ω|Ω|b|da|gy|sv|bq|rad|iu|u|eq)"
+_NAMED = (
+    r"°[cf]?|deg(?:rees?)? ?[cf]?|c|celsius|kelvin|%|‰|percent|pct|pp[mbt]|h|d|(?:sec|min|hr|yr|wk|lb)s?|"
+    r"(?:second|minute|hour|day|week|month|year|volt|amp|watt|gram|met(?:er|re)|lit(?:er|re)|count|cell|unit)s?|"
+    r"in|ft|mi|oz|psi|atm|torr|mmhg|rpm|mph|dbm?|a\.?u\.?|od|r[fl]u|cp[sm]|cfu|px|utc"
+)
+_FACTOR = rf"(?:{_PREFIXED}|{_NAMED}|{CURRENCY})(?:\^?-?[1-4]|⁻?[¹²³])?"
+UNIT = rf"(?:1?/)?{_FACTOR}(?:[/*·. ]{_FACTOR}){{0,3}}"
+
+
+def numeral(decimal: str) -> str:
+    """Digits with this decimal mark, perhaps grouped in thousands (or lakhs), perhaps with an exponent."""
+    mark, other = (r"\.", ",") if decimal == "." else (",", r"\.")
+    grouped = rf"[1-9]\d{{0,2}}(?:(?:{other}\d{{3}})+|(?:[ '’]\d{{3}})+)|[1-9]\d?(?:{other}\d\d)+{other}\d{{3}}"
+    bare_mark = r"|\d+\." if decimal == "." else ""
+    return rf"(?:(?:\d+|{grouped})(?:{mark}\d+)?|{mark}\d+{bare_mark})(?:[ed][-+]?\d+)?"
+
+
+MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_MONTH = rf"(?:{'|'.join(MONTHS)})(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?"
+_DAY = r"\d\d?(?:st|nd|rd|th)?"
+_YEAR = r"(?:\d{4}|\d\d)"
+_CALENDAR_DAY = "|".join(
+    [
+        *(rf"\d{{4}}{mark}\d\d?{mark}\d\d?|\d\d?{mark}\d\d?{mark}{_YEAR}" for mark in ("-", "/", r"\.")),
+        rf"{_DAY}[-./ ]*{_MONTH}[-.,/ ]*{_YEAR}|{_MONTH}[-./ ]+{_DAY}[-,/ ]+{_YEAR}|\d{{4}}[-/ ]{_MONTH}[-/ ]\d\d?",
+        rf"\d{{4}}-(?:0[1-9]|1[0-2])|{_MONTH}[- ]\d{{4}}",
+    ]
+)
+_CLOCK = r"(?P<hour>\d\d?):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d(?:[.,]\d+)?))? ?(?P<half>[ap]m)?"
+_ZONE = r"(?:z|utc|gmt)?(?:(?P<sign>[-+])(?P<zone_hour>[01]?\d)(?::?(?P<zone_minute>[0-5]\d))?)?"
+_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
+DATE = rf"{_WEEKDAY}(?P<day>{_CALENDAR_DAY})(?:(?:t|,? +){_CLOCK} ?{_ZONE})?"
+
+# Each is replaced by its plain form before a cell is read.
+TYPOGRAPHY = {"\u00a0": " ", "\u202f": " ", "\u2009": " ", "\u2212": "-", "\u2013": "-", "\u200b": "", "\ufeff": ""}
+AS_TEXT = r"""^'|^="|"$"""  # how a spreadsheet is told to keep a number as text
+
+_TYPOGRAPHY = str.maketrans(TYPOGRAPHY)
+_AMOUNT = rf"[-+(<>]? ?(?:(?:{CURRENCY}) ?)?[-+]?(?:{numeral('.')}|{numeral(',')})(?: ?[%€°][cf]?| {UNIT})?[-)]?"
+_VALUE = re.compile(rf"{_AMOUNT}|{DATE}|\d+:\d\d(?::\d\d)?(?:[.,]\d+)?(?: ?[ap]m)?|[-+]?inf(?:inity)?", re.I)
+_DATE = re.compile(DATE, re.I)
+_UNIT = re.compile(rf"\[.*\]|\(.*\)|{UNIT}|[ymdhs]{{2,4}}(?:[-/.: ][ymdhs]{{2,4}})+", re.I)
+_LONGEST_VALUE = 400
+
+
+def is_missing(cell: str) -> bool:
+    return cell.lower() in MISSING
+
+
+def is_value(cell: str) -> bool:
+    """Whether a cell is meant as a number, a date or a time. It may still prove unreadable."""
+    return len(cell) < _LONGEST_VALUE and _VALUE.fullmatch(_plain(cell)) is not None
+
+
+def is_date(cell: str) -> bool:
+    return len(cell) < _LONGEST_VALUE and _DATE.fullmatch(_plain(cell)) is not None
+
+
+def is_word(cell: str) -> bool:
+    return not is_missing(cell) and not is_value(cell)
+
+
+def is_unit(cell: str) -> bool:
+    return _UNIT.fullmatch(cell) is not None
+
+
+def _plain(cell: str) -> str:
+    return re.sub(AS_TEXT, "", cell.translate(_TYPOGRAPHY))

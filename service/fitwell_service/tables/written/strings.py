@@ -1,0 +1,57 @@
+"""Arrow's string kernels, with numpy's answers."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fitwell_core.arrays import Flags, Floats
+from fitwell_service.tables.written.spelling import AS_TEXT, MISSING, TYPOGRAPHY
+
+Strings: TypeAlias = Any  # a pyarrow array of STRING, which has no type annotations
+STRING = pa.large_string()
+
+
+def to_numpy(array: Any) -> Floats:
+    return array.to_numpy(zero_copy_only=False)
+
+
+def filled(text: Strings) -> Flags:
+    return to_numpy(pc.binary_length(text)) > 0
+
+
+def contains(text: Strings, part: str) -> Flags:
+    return to_numpy(pc.match_substring(text, part))
+
+
+def matches(text: Strings, pattern: str) -> Flags:
+    return to_numpy(pc.match_substring_regex(text, f"^(?:{pattern})$", ignore_case=True))
+
+
+def missing(text: Strings) -> Flags:
+    return to_numpy(pc.is_in(pc.ascii_lower(text), pa.array(sorted(MISSING), STRING)))
+
+
+def parts(text: Strings, pattern: str) -> tuple[Flags, dict[str, Strings]]:
+    """Which cells match, and what each named group holds: nothing, where the cell does not match."""
+    found = pc.extract_regex(text, f"(?is)^(?:{pattern})$")
+    groups = {field.name: part.fill_null("") for field, part in zip(found.type, found.flatten(), strict=True)}
+    return to_numpy(found.is_valid()), groups
+
+
+def plain(text: Strings) -> Strings:
+    """The cells without typographic spaces and minus signs, or a spreadsheet's marks for text."""
+    if not pc.all(pc.string_is_ascii(text)).as_py():
+        for fancy, simple in TYPOGRAPHY.items():
+            text = pc.replace_substring(text, fancy, simple)
+    return pc.replace_substring_regex(text, AS_TEXT, "")
+
+
+def floats(text: Strings, where: Flags) -> Floats:
+    """The chosen cells as numbers and NaN elsewhere. Raises ArrowInvalid unless each is a plain number."""
+    if where.all():
+        return to_numpy(text.cast(pa.float64()))
+    values = np.full(len(text), np.nan)
+    values[where] = to_numpy(text.filter(where).cast(pa.float64()))
+    return values

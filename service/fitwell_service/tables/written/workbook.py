@@ -1,0 +1,114 @@
+"""An xlsx workbook: the choice of a sheet, and that sheet as a grid."""
+
+import io
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
+from fitwell_core.arrays import Integers
+from fitwell_core.errors import FitwellError, InvalidError, UnreadableError
+from fitwell_service.schemas.files import FileOptions
+from fitwell_service.tables.budget import Budget
+from fitwell_service.tables.table import Table, ambiguity, check_width, listed, quoted
+from fitwell_service.tables.written.column import Column, spread
+from fitwell_service.tables.written.grid import Grid
+from fitwell_service.tables.written.grid_table import GridTable
+from fitwell_service.tables.written.spelling import is_value
+from fitwell_service.tables.written.strings import STRING
+from fitwell_service.tables.written.workbook_size import unpack_within
+
+
+def read_workbook(content: bytes | memoryview, options: FileOptions, budget: Budget) -> Table:
+    with _refusing_damage():
+        book = CalamineWorkbook.from_filelike(io.BytesIO(unpack_within(content, budget)))
+        grids = {name: SheetGrid(book.get_sheet_by_name(name), budget) for name in _sheets(book, options.sheet)}
+    tables = [name for name, grid in grids.items() if grid.holds_table()]
+    if len(tables) > 1:
+        raise ambiguity(f"Several sheets hold a table: {listed(tables)}. Set `file.sheet` to one of them.", "sheet")
+    name = tables[0] if tables else max(grids, key=lambda name: len(grids[name].lines))
+    return GridTable(grids[name], options, {"format": "xlsx", "sheet": name})
+
+
+class SheetGrid(Grid):
+    line_word = "row"
+
+    def __init__(self, sheet: Any, budget: Budget) -> None:
+        self._cells: list[list[Any]] = sheet.to_python()
+        top, left = sheet.start or (0, 0)
+        self.lines = np.arange(len(self._cells)) + top + 1
+        self.width = len(self._cells[0]) if self._cells else 0
+        check_width(self.width)
+        for (first, column), (last, _) in sheet.merged_cell_ranges or []:
+            if first >= top and 0 <= column - left < self.width:
+                self._fill_down(self._cells[first - top : max(last - top + 1, 0)], column - left, budget)
+
+    def row(self, row: int) -> list[str]:
+        return [_text(cell) for cell in self._cells[row]]
+
+    def column(self, index: int) -> Column:
+        cells = [row[index] for row in self._cells]
+        stored = np.array([cell if type(cell) in (float, int) else math.nan for cell in cells], float)
+        return Column(pa.array(map(_text, cells), STRING, size=len(cells)), stored)
+
+    def filled_rows(self) -> Integers:
+        return np.flatnonzero([any(map(_text, row)) for row in self._cells])
+
+    def check_alignment(self, rows: Integers, width: int) -> None:
+        """A sheet's cells cannot slip."""
+
+    def holds_table(self) -> bool:
+        """Whether it has rows of values, as a cover or a sheet of notes does not."""
+        return sum(sum(map(is_value, self.row(row))) > 1 for row in spread(self.filled_rows(), 100)) > 1
+
+    @staticmethod
+    def _fill_down(merged: list[list[Any]], column: int, budget: Budget) -> None:
+        """A cell merged down over rows of values belongs to each, yet the file has it in the first alone."""
+        for row in merged[1:]:
+            budget.spend(8 * len(row) + len(_text(merged[0][column])))
+            if any(type(cell) in (float, int) for cell in row):
+                row[column] = merged[0][column]
+
+
+def _sheets(book: CalamineWorkbook, wanted: str | None) -> list[str]:
+    """The sheets to look at: the one that is asked for, or all that are visible."""
+    sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+    names = [sheet.name for sheet in sheets]
+    if not names:
+        raise InvalidError("The workbook has no sheet of cells.", "/data")
+    if wanted is None:
+        return [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible] or names
+    alike = [name for name in names if name.strip().casefold() == wanted.strip().casefold()]
+    if not alike:
+        raise InvalidError(f"There is no sheet {quoted(wanted)}. The sheets are {listed(names)}.", "/file/sheet")
+    return [wanted] if wanted in names else alike[:1]
+
+
+def _text(cell: Any) -> str:
+    if isinstance(cell, str):
+        return cell.strip()
+    if isinstance(cell, float):
+        return repr(cell).removesuffix(".0")
+    if isinstance(cell, timedelta):
+        minutes, seconds = divmod(round(cell.total_seconds()), 60)
+        return f"{minutes // 60}:{minutes % 60:02}:{seconds:02}"
+    return str(cell)
+
+
+@contextmanager
+def _refusing_damage() -> Iterator[None]:
+    """zipfile and calamine fail in many ways, and a Rust panic is not even an `Exception`."""
+    try:
+        yield
+    except BaseException as error:
+        panic = type(error).__name__ == "PanicException"
+        if isinstance(error, FitwellError | MemoryError) or not (panic or isinstance(error, Exception)):
+            raise
+        raise UnreadableError(
+            "The file is not a whole xlsx workbook. Save it again, as xlsx or CSV.", "/data"
+        ) from None
