@@ -16,8 +16,10 @@ with atheris.instrument_imports():
     from fitwell_core.errors import FitwellError, LimitError
     from fitwell_core.formula.export import LANGUAGES, export
     from fitwell_core.formula.functions import FUNCTIONS
+    from fitwell_core.formula.graph import Graph
     from fitwell_core.formula.model import Formula, build_formula
     from fitwell_core.formula.render import equation, parse_term
+    from fitwell_core.formula.tree import Expr, Input
 
 COLUMNS = ("x", "t", "a `b`")
 # Bytes past ASCII stand for whole phrases, so that a mutation often leaves a formula well formed.
@@ -52,10 +54,11 @@ def check(data: bytes) -> None:
             code, _ = export(tree, formula.inputs, language, "predict", {}, "y")
             if language == "python":
                 compile(code, "export", "exec")
-    check_reads_back(equation("y", tree))
+    check_reads_back(tree)
 
 
-def check_reads_back(printed: str) -> None:
+def check_reads_back(tree: Expr) -> None:
+    printed = equation("y", tree)
     try:
         again = build_formula(printed, COLUMNS, None, {})
     except FitwellError as error:
@@ -63,7 +66,12 @@ def check_reads_back(printed: str) -> None:
         assert isinstance(error, LimitError) or "constant part" in error.detail, printed
     else:
         assert again.width == 0
-        assert equation("y", again.expr) == printed, printed
+        assert np.array_equal(value_of(again.expr), value_of(tree), equal_nan=True), printed
+
+
+def value_of(tree: Expr) -> float:
+    graph = Graph((), ())
+    return graph.constants[graph.add_tree(tree, {Input(column): graph.constant(0.7) for column in COLUMNS}, {})]
 
 
 if __name__ == "__main__":

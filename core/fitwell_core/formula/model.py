@@ -140,7 +140,9 @@ class Formula:
                 specs = {name: ParameterSpec(fixed=value) for name, value in zip(names, record["fixed"], strict=True)}
                 formula = build_formula(text, variables, variables, specs)
                 formula = replace(formula, inputs=tuple(inputs), log_input=bool(record["log_input"]))
-                if formula.to_record() == record and len(set(inputs)) == len(inputs) == len(variables):
+                # Some JSON libraries write a large float as an integer that only rounds to it.
+                is_intact = formula.to_record() | {"fixed": record["fixed"]} == record
+                if is_intact and len(set(inputs)) == len(inputs) == len(variables):
                     return formula
         except (FitwellError, LookupError, TypeError, ValueError, OverflowError):
             pass
@@ -148,7 +150,7 @@ class Formula:
 
     @property
     def _is_free(self) -> Flags:
-        return np.asarray(self.conversion[0].any(1))
+        return self.conversion[0].any(1)
 
     def _with_values(self, values: Mapping[str, float]) -> Expr:
         columns = dict(zip(self.compiled.source.variables, self.inputs, strict=True))

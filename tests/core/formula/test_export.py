@@ -2,6 +2,7 @@ from functools import reduce
 
 import numpy as np
 import pytest
+from matplotlib.mathtext import MathTextParser
 from numpy.testing import assert_allclose
 
 from exported import RUNNABLE, run_exported
@@ -175,3 +176,10 @@ def test_latex(text, theta, code):
 @pytest.mark.parametrize("language", [*RUNNABLE, "excel", "latex"])
 def test_a_date_argument_states_its_origin(language):
     assert "in days since 2024-03-01T00:00:00Z" in code_for("x", [], language, origins={"x": "2024-03-01T00:00:00Z"})[0]
+
+
+@pytest.mark.parametrize("name", FUNCTIONS)
+def test_latex_is_well_formed(name):
+    arguments = ", ".join(["-x/a"] * len(FUNCTIONS[name].slopes))
+    code = code_for(f"{name}({arguments})^2/(1 + z^a)", [2e-9], "latex")[0]
+    assert MathTextParser("path").parse(f"${code}$").width > 0
