@@ -5,6 +5,8 @@ import pytest
 from calls import Api
 from servers import serving
 
+pytest.register_assert_rewrite("traffic")
+
 
 @pytest.fixture(scope="session")
 def server():

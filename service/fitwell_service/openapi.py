@@ -52,7 +52,7 @@ def document(app: FastAPI) -> dict[str, Any]:
         tags=[{"name": name, "description": text} for name, text in _TAGS.items()],
         separate_input_output_schemas=False,
     )
-    models = sorted([*request_models, ProblemDetails], key=lambda model: model.__name__)
+    models = sorted(request_models | {ProblemDetails}, key=lambda model: model.__name__)
     _, bodies = models_json_schema(
         [(model, "validation") for model in models], ref_template="#/components/schemas/{model}"
     )

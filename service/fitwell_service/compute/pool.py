@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import multiprocessing
+import os
 from multiprocessing.reduction import send_handle
 from typing import BinaryIO, cast
 
@@ -19,6 +20,8 @@ _PRELOADED = [
     "fitwell_service.saving",
     "fitwell_service.tables.columnar",
     "fitwell_service.tables.output",
+    "fitwell_service.tables.written.delimited",
+    "fitwell_service.tables.written.grid_table",
 ]
 _IDLE_SECONDS = 60  # a child keeps the memory of its largest job, until it has had nothing to do for this long
 _processes = multiprocessing.get_context("forkserver")
@@ -47,6 +50,7 @@ class _Child:
             await answered.wait()
         finally:
             loop.remove_reader(self._connection.fileno())
+        os.set_blocking(self._connection.fileno(), True)  # uvloop undid this, and the rest may be on its way
         return self._connection.recv_bytes()
 
     def kill(self) -> None:
@@ -80,7 +84,7 @@ class Pool:
             metrics.CHILDREN_LOST.inc()
             if not isinstance(error, EOFError | OSError):
                 raise
-            log.warning("a child process died in a job")
+            log.warning("a child process died in a job", exc_info=error)
             detail = "The process that ran the job died, perhaps for want of memory. Try again, or send a smaller job."
             raise Problem(503, "job_lost", detail) from None
         self._rest(child)

@@ -44,8 +44,8 @@ async def list_fits(
     responses={
         200: {"model": SavedFit, "description": "The latest version, which was made from the same request."},
         201: {"headers": _LOCATION},
-    }
-    | errors(400, 404, 413),
+        **errors(400, 413),
+    },
     openapi_extra=takes(FitRequest, "fit"),
 )
 async def save_fit(request: Request, name: Name) -> Response:

@@ -101,4 +101,5 @@ def _answer_of(name: str, version: int, saved_at: datetime, filename: str | None
 
 
 def _encode(value: object) -> bytes:
-    return orjson.dumps(value, option=orjson.OPT_NAIVE_UTC | orjson.OPT_UTC_Z)
+    """SQLAlchemy's column names are a subclass of str, which orjson takes for another type."""
+    return orjson.dumps(value, option=orjson.OPT_NAIVE_UTC | orjson.OPT_UTC_Z | orjson.OPT_NON_STR_KEYS)
