@@ -78,6 +78,10 @@ def back_substitute(upper: Floats, right: Floats) -> Floats:
 def with_ridge(upper: Floats, ridge: Floats) -> Floats:
     """The triangle of |r − Jδ|² + |ridge·δ|², for `ridge` (B, p)."""
     members, size = ridge.shape
+    if members == 1 and size:
+        below = np.zeros((size + 1, size))
+        below.ravel()[:: size + 1] = ridge
+        return np.asarray(lapack.dtpqrt(0, 1, upper[0], below.T)[0][None])
     stacked = np.zeros((size + 1, 2 * size, members))
     stacked[:, :size] = upper[:, :size].T
     stacked.reshape(-1, members)[size :: 2 * size + 1] = ridge.T
@@ -104,8 +108,14 @@ def invert(upper: Floats) -> Floats:
 
 
 def column_norms(upper: Floats) -> Floats:
-    """(B, m): the lengths of the columns that R was made from. `hypot` cannot overflow."""
-    norms: Floats = np.hypot.reduce(upper, axis=1)
+    """(B, m): the lengths of the columns that R was made from. `hypot` is slow, but cannot overflow."""
+    if upper.size > 500:
+        squares = np.einsum("bi...,bi...->b...", upper, upper)
+        norms: Floats = np.sqrt(squares)
+        if np.count_nonzero(is_unsafe := (squares < 1e-280) | (squares > 1e280)):
+            norms[is_unsafe] = np.hypot.reduce(np.moveaxis(upper, 1, -1)[is_unsafe], axis=1, initial=0.0)
+        return norms
+    norms = np.hypot.reduce(upper, axis=1, initial=0.0)
     return norms
 
 

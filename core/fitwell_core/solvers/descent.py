@@ -2,57 +2,63 @@
 
 import numpy as np
 
-from fitwell_core.arrays import Floats
+from fitwell_core.arrays import Floats, Integers
 from fitwell_core.solvers.levenberg_marquardt import Descent, Effort, Path, Stop, minimise, pick, put
 from fitwell_core.solvers.surface import FormulaSurface
 from fitwell_core.starts.anatomy import anatomy_of
 from fitwell_core.starts.projection import Projection, fit_linear
 
-DIRECT_STEPS = 25
-VALLEY_EFFORT = Effort(steps=400, tolerance=1e-8, idle=1e-9)
-NEAR = 1e-12  # the damping for a start that is all but a minimum
+DIRECT_STEPS = 20
+VALLEY_STEPS = 300
+NEAR = 1e-7  # the first damping, for a start that is all but a minimum
 
 
-def descend(surface: FormulaSurface, theta: Floats, effort: Effort, path: Path | None) -> Descent:
+def descend(surface: FormulaSurface, theta: Floats, effort: Effort, path: Path | None = None) -> Descent:
     """Most fits need a few plain steps. The rest crawl along a valley, which variable projection straightens."""
-    descent = minimise(surface, theta, effort._replace(steps=DIRECT_STEPS), path)
-    slow = np.flatnonzero((descent.stop == Stop.OUT_OF_STEPS) | (descent.stop == Stop.SETTLED))
-    if not len(slow):
+    descent = minimise(surface, theta, _at_most(effort, DIRECT_STEPS), path)
+    if not np.count_nonzero(descent.stop):
         return descent
-    surface, before = surface.take(slow), pick(descent, slow)
-    theta, steps, has_settled = _follow_valley(surface, before, path)
-    after = minimise(surface, theta, effort._replace(steps=DIRECT_STEPS, damping=NEAR), resumed := _fresh(path))
-    _extend(path, resumed)
-    steps += after.steps
-    after.stop[(after.stop == Stop.OUT_OF_STEPS) & has_settled] = Stop.SETTLED
-    if len(slower := np.flatnonzero(after.stop == Stop.OUT_OF_STEPS)):
-        last = minimise(surface.take(slower), after.theta[slower], effort._replace(idle=1e-8), resumed := _fresh(path))
-        _extend(path, resumed)
-        put(after, slower, last)
-        steps[slower] += last.steps
-    return put(descent, slow, after._replace(steps=before.steps + steps, reach=np.fmax(before.reach, after.reach)))
+    for stage, stops in ((_follow_valley, (Stop.SETTLED, Stop.OUT_OF_STEPS)), (_persevere, (Stop.OUT_OF_STEPS,))):
+        left = effort.steps - descent.steps
+        if len(slow := np.flatnonzero(np.isin(descent.stop, stops) & (left > 0))):
+            before = pick(descent, slow)
+            after = stage(surface.take(slow), before, effort._replace(steps=left[slow]), path)
+            put(descent, slow, after._replace(steps=before.steps + after.steps))
+    return descent
 
 
-def _follow_valley(surface: FormulaSurface, before: Descent, path: Path | None) -> tuple[Floats, Floats, Floats]:
+def _follow_valley(surface: FormulaSurface, before: Descent, effort: Effort, path: Path | None) -> Descent:
     rows, model, noise = surface
-    nonlinear = anatomy_of(model.compiled).nonlinear
-    if not len(nonlinear):
-        return before.theta, 0 * before.steps, np.zeros(len(noise), bool)
-    view, position = Projection.around(rows, model, noise, before.theta[:, nonlinear])
-    valley = minimise(view, position, VALLEY_EFFORT, walked := _fresh(path))
+    if model.is_linear:
+        return before._replace(steps=0 * before.steps)
+    view, position = Projection.around(rows, model, noise, before.theta[:, anatomy_of(model.compiled).nonlinear])
+    walked: Path | None = None if path is None else []
+    # Projecting the start is a step too.
+    along = Effort(np.minimum(effort.steps - 1, VALLEY_STEPS), max(effort.tolerance, 1e-8), idle=1e-8)
+    valley = minimise(view, position, along, walked)
     theta, sse, _ = fit_linear(rows, model, view.nonlinear(valley.theta))
-    is_lower = (sse < before.sse) & np.isfinite(valley.sse)
+    is_lower = (sse < before.sse) & (valley.stop != Stop.NOT_FINITE)
+    steps: Integers = np.where(is_lower, valley.steps + 1, 0)
     if path is not None and walked and is_lower[0]:
-        positions, sses = zip(*walked, strict=True)
-        path += zip(fit_linear(rows, model, view.nonlinear(np.array(positions)))[0], sses, strict=True)
-    steps = np.where(is_lower, valley.steps + 1, 0)
-    return np.where(is_lower[:, None], theta, before.theta), steps, valley.stop <= Stop.SETTLED
+        path += [(fit_linear(rows, model, view.nonlinear(at[None]))[0][0], sse) for at, sse in walked]
+
+    has_settled = valley.stop == Stop.SETTLED
+    left = np.minimum(effort.steps - steps, np.where(has_settled, 0, DIRECT_STEPS))
+    theta = np.where(is_lower[:, None], theta, before.theta)
+    after = _resume(surface, theta, effort._replace(steps=left, damping=NEAR), path)
+    after.stop[has_settled & (after.stop == Stop.OUT_OF_STEPS)] = Stop.SETTLED
+    return after._replace(steps=steps + after.steps, reach=np.fmax(after.reach, valley.reach * (after.reach > 0)))
 
 
-def _fresh(path: Path | None) -> Path | None:
-    return None if path is None else []
+def _persevere(surface: FormulaSurface, before: Descent, effort: Effort, path: Path | None) -> Descent:
+    return _resume(surface, before.theta, effort._replace(idle=1e-8), path)
 
 
-def _extend(path: Path | None, resumed: Path | None) -> None:
-    if path is not None and resumed:
-        path += resumed[1:]
+def _resume(surface: FormulaSurface, theta: Floats, effort: Effort, path: Path | None) -> Descent:
+    if path:
+        path.pop()  # it is about to be recorded again
+    return minimise(surface, theta, effort, path)
+
+
+def _at_most(effort: Effort, steps: int) -> Effort:
+    return effort._replace(steps=np.minimum(effort.steps, steps))

@@ -1,8 +1,9 @@
 """Levenberg-Marquardt with bounds, for a batch whose members each keep their own damping and stop on their own.
 
-With R and z from the triangle at θ, a step minimises |z − Rδ|² + λ|Dδ|², where D holds the largest column norms
-seen so far, so nothing depends on units. |z|² is what an undamped step could still explain: zero at a minimum.
-The SSE stops changing when θ has half its digits, so from there on a step is judged by whether it shrinks |z|.
+With R and z from the triangle at θ, a step minimises |z − Rδ|² + |μDδ|², where μ is the damping and D holds the
+largest column norms seen so far, so nothing depends on units. The slope |z| is the part of the residuals r that
+an undamped step could still explain: zero at a minimum. |r| stops changing when θ has half its digits, so from there
+on a step is judged by whether it shrinks the slope.
 """
 
 from enum import IntEnum
@@ -11,12 +12,13 @@ from typing import NamedTuple, Protocol, Self, TypeVar
 import numpy as np
 
 from fitwell_core import linalg, progress
-from fitwell_core.arrays import EPSILON, Floats, Integers
+from fitwell_core.arrays import EPSILON, Flags, Floats, Integers
 from fitwell_core.solvers.steps import Bounds, bounded_step, dependent_columns, full_step
 
-FIRST_DAMPING = 1e-3
-LAST_DAMPING = 1e17  # past this, a step is lost in rounding
+TOLERANCE = 1e-10
 PATIENCE = 4  # idle steps in a row, after which the SSE has settled
+BLUR = 16  # a change of |r| within this many times its rounding error says nothing
+CLOSE = 1e-7  # from a cosine this small, one more step hardly changes the triangle
 
 
 class Surface(Protocol):
@@ -39,130 +41,155 @@ class Stop(IntEnum):
 
 
 class Effort(NamedTuple):
-    steps: int
-    tolerance: float = 1e-10  # of |z| / |r|: the cosine between the residuals and the tangent plane
+    steps: int | Integers  # the most, for all members or for each
+    tolerance: float = TOLERANCE  # of |z| / |r|: the cosine between the residuals and the model's tangent plane
     idle: float = 1e-11  # a step that gains less than this share of the SSE is idle
-    damping: float = FIRST_DAMPING
-
-
-class Point(NamedTuple):
-    theta: Floats
-    triangle: Floats
-    free: Floats  # the triangle without the parameters that a bound holds, or that repeat others
-    norms: Floats  # of the Jacobian's columns
-    sse: Floats  # infinite where the model is not finite
-    slope: Floats  # |z| of `free`
-    noise: Floats  # the length of the rounding error in the residuals
+    damping: float = 0.03  # at first
 
 
 class Descent(NamedTuple):
     theta: Floats
     triangle: Floats
-    sse: Floats
-    slope: Floats
-    reach: Floats  # |Dδ| of the undamped step that is left, where the SSE has settled
+    sse: Floats  # infinite where the model is not finite
+    cosine: Floats
+    reach: Floats  # |Dδ| / |r| of the undamped step that is left. Zero at a stationary point
     stop: Integers
     steps: Integers
 
 
+class _Point(NamedTuple):
+    theta: Floats
+    triangle: Floats
+    free: Floats  # the triangle without the parameters that a bound holds, or that repeat others
+    norms: Floats  # of the Jacobian's columns
+    length: Floats  # |r|
+    slope: Floats  # |z| of `free`
+    noise: Floats  # the length of the rounding error in r
+
+
+class _Pace(NamedTuple):
+    scale: Floats  # D
+    damping: Floats  # μ
+    haste: Floats  # the boldest factor on μ: it grows over a run of failures, and shrinks over a run of successes
+    idle: Integers  # steps in a row
+    rate: Floats  # the share of the slope that the last step left
+
+
 Path = list[tuple[Floats, float]]  # θ and the SSE of a batch of one, before the first step and after each
-Arrays = TypeVar("Arrays", Point, Descent)
+Batch = TypeVar("Batch", Descent, _Point, _Pace)
 
 
 def minimise(surface: Surface, theta: Floats, effort: Effort, path: Path | None = None) -> Descent:
-    count = len(theta)
+    members, ones, limit = np.arange(len(theta)), np.ones(len(theta)), np.full(len(theta), effort.steps)
     point = _point(surface, theta)
-    members, scale = np.arange(count), point.norms
-    damping, haste, idle = np.full(count, effort.damping), np.ones(count), np.zeros(count)
+    pace = _Pace(point.norms, effort.damping * ones, ones, 0 * members, ones)
     finished: list[tuple[Integers, Descent]] = []
-    for steps in range(effort.steps + 1):
+    steps = 0
+    while True:
         if path is not None:
-            path.append((point.theta[0], point.sse[0]))
-        length = np.sqrt(point.sse)
-        goal = effort.tolerance * length + point.noise
-        going = (point.slope > goal) & (idle < PATIENCE) & (steps < effort.steps)
+            path.append((point.theta[0], point.length[0] ** 2))
+        moved = bounded_step(_damped(point, pace), point.theta, surface.bounds)[0]
+        excess = (point.slope - point.noise) / point.length
+        going = (excess > effort.tolerance) & (pace.idle < PATIENCE) & (limit > steps)
+        if np.count_nonzero(is_last := excess <= CLOSE):
+            is_last &= (limit > steps) & _lands(point, pace, moved, effort)
+            going &= ~is_last
         if (left := np.count_nonzero(going)) < len(going):
-            done = np.flatnonzero(~going) if left else slice(None)
-            ending = _ending(pick(point, done), scale[done], goal[done], idle[done], steps)
-            finished.append((members[done], ending))
+            ending = _ending(point, pace, effort, steps, moved, is_last)
+            if path is not None and is_last[0]:
+                path.append((moved[0], ending.sse[0]))
             if not left:
-                break
-            kept = np.flatnonzero(going)
-            surface, point = surface.take(kept), pick(point, kept)
-            members, scale, damping, haste, idle, length = (
-                values[kept] for values in (members, scale, damping, haste, idle, length)
-            )
+                return _gathered([*finished, (members, ending)])
+            kept, done = np.flatnonzero(going), np.flatnonzero(~going)
+            finished.append((members[done], pick(ending, done)))
+            surface, point, pace = surface.take(kept), pick(point, kept), pick(pace, kept)
+            members, limit, moved = members[kept], limit[kept], moved[kept]
         progress.report("iterations", steps)
-
-        damped = linalg.with_ridge(point.free, scale * np.sqrt(damping)[:, None])
-        moved = bounded_step(damped, point.theta, surface.bounds)[0]
-        trial = _point(surface, moved)
-        change = np.einsum("bij,bj->bi", point.triangle[:, :-1, :-1], moved - point.theta)
-        promised = np.vecdot(change, 2 * point.triangle[:, :-1, -1] - change)
-        gained = point.sse - trial.sse
-        blur = length * (8 * point.noise + 256 * EPSILON * length)
-        blurred = np.abs(gained) <= blur
-        accepted = np.where(blurred, trial.slope < point.slope, gained > 0)
-        useful = (gained > effort.idle * point.sse + blur) | (accepted & (trial.slope < 0.9 * point.slope))
-        hopeful = ~accepted & (promised > effort.idle * point.sse + blur) & (damping < LAST_DAMPING)
-        idle = np.where(useful, 0, idle + ~hopeful)
-
-        # Nielsen's rule, with a pace that grows over a run of successes as well as over a run of failures.
-        ratio = np.where(blurred, 1.0, gained / promised)
-        haste = np.where(accepted, np.minimum(haste, 1.0) / 3, np.maximum(haste, 1.0) * 3)
-        eased = np.fmin(np.maximum(1 - (2 * ratio - 1) ** 3, haste), 2.0)
-        damping = np.where(accepted, np.maximum(damping * eased, 1e-30), damping * haste)
-        if np.count_nonzero(accepted) == len(accepted):
-            point = trial
-        else:
-            refused = np.flatnonzero(~accepted)
-            point = put(trial, refused, pick(point, refused))
-            least = (point.slope / np.hypot.reduce(scale * full_step(point.free), axis=1)) ** 2
-            damping = np.where(accepted, damping, np.fmax(damping, 0.3 * least))
-        scale = np.maximum(scale, point.norms)
-    return _gathered(finished)
+        point, pace = _judge(point, _point(surface, moved), pace, effort)
+        steps += 1
 
 
-def pick(batch: Arrays, members: Integers | slice) -> Arrays:
+def pick(batch: Batch, members: Integers) -> Batch:
     return type(batch)(*[values[members] for values in batch])
 
 
-def put(batch: Arrays, members: Integers, part: Arrays) -> Arrays:
+def put(batch: Batch, members: Integers, part: Batch) -> Batch:
     """Overwrite some members of `batch`."""
     for values, new in zip(batch, part, strict=True):
         values[members] = new
     return batch
 
 
-def _point(surface: Surface, theta: Floats) -> Point:
+def _point(surface: Surface, theta: Floats) -> _Point:
     triangle, noise = surface.factor(theta)
     lengths = linalg.column_norms(triangle)
-    norms, free = lengths[:, :-1], triangle
-    sse = np.where(np.isfinite(lengths.sum(1)), lengths[:, -1] ** 2, np.inf)
+    norms, free, held = lengths[:, :-1], triangle, None
     if surface.bounds is not None:
-        downhill = np.einsum("bij,bi->bj", triangle[:, :, :-1], triangle[:, :, -1])
+        downhill = np.einsum("bij,bi->bj", triangle[:, :, :-1] / norms[:, None], triangle[:, :, -1])
         held = np.where(downhill > 0, theta >= surface.bounds[1], theta <= surface.bounds[0])
         if np.count_nonzero(held):
             free = linalg.without(triangle, held)
-    else:
-        held = np.zeros(theta.shape, bool)
-    dependent = dependent_columns(free, norms) & ~held
-    if np.count_nonzero(dependent):
-        free = linalg.without(triangle, held | dependent)
+    if np.count_nonzero(dependent := dependent_columns(free, norms)):
+        free = linalg.without(triangle, dependent if held is None else held | dependent)
     noise = noise + EPSILON * np.vecdot(norms, np.abs(theta))
-    return Point(theta, triangle, free.copy("K"), norms, sse, np.hypot.reduce(free[:, :-1, -1], axis=1), noise)
+    return _Point(theta, triangle, free, norms, lengths[:, -1], linalg.column_norms(free[:, :-1, -1]), noise)
 
 
-def _ending(point: Point, scale: Floats, goal: Floats, idle: Floats, steps: int) -> Descent:
-    count = len(goal)
-    stop, reach = np.zeros(count, int), np.zeros(count)
-    if np.count_nonzero(short := ~(point.slope <= goal) | np.isinf(point.sse)):
+def _damped(point: _Point, pace: _Pace) -> Floats:
+    return linalg.with_ridge(point.free, pace.scale * pace.damping[:, None])
+
+
+def _lands(point: _Point, pace: _Pace, moved: Floats, effort: Effort) -> Flags:
+    """Whether the step to `moved` is short, and sure to end within the tolerance, so that it need not be checked."""
+    is_short = np.abs(pace.scale * (moved - point.theta)).max(1, initial=0.0) < 1e3 * point.slope
+    lands: Flags = is_short & (pace.rate < 0.5) & (point.slope * pace.rate < effort.tolerance * point.length)
+    return lands
+
+
+def _judge(point: _Point, trial: _Point, pace: _Pace, effort: Effort) -> tuple[_Point, _Pace]:
+    """Accept or refuse each member's step, and set the damping for its next."""
+    rate, blur, drop = trial.slope / point.slope, BLUR * point.noise, point.length - trial.length
+    is_brisk = (rate < 0.5) & (drop > -blur)
+    if np.count_nonzero(is_brisk) == len(rate):
+        return trial, _Pace(np.maximum(pace.scale, trial.norms), pace.damping * 0.1, pace.haste, 0 * pace.idle, rate)
+
+    change = np.einsum("bij,bj->bi", point.triangle[:, :-1, :-1], trial.theta - point.theta)
+    promised = np.vecdot(change, 2 * point.triangle[:, :-1, -1] - change) / (point.length + point.length)
+    is_blurred, worthwhile = np.abs(drop) <= blur, 0.5 * effort.idle * point.length + blur
+    accepted = np.where(is_blurred, rate < 1, drop > 0) & (trial.noise < np.inf)
+    is_useful = accepted & ((drop > worthwhile) | (rate < 0.9))
+    is_hopeful = ~accepted & (promised > worthwhile)
+    idle = np.where(is_useful, 0, pace.idle + ~is_hopeful)
+
+    # Nielsen's rule: the nearer the drop came to what was promised, the less damping.
+    agreement = np.where(is_blurred, 1.0, drop / promised)
+    haste = np.where(accepted, np.minimum(pace.haste, 1.0) * 0.6, np.maximum(pace.haste, 1.0) * 1.7)
+    eased = np.sqrt(np.fmin(np.maximum(1 - (2 * agreement - 1) ** 3, np.maximum(haste**2, 1e-3)), 2.0))
+    damping = pace.damping * np.where(is_brisk, 0.1, np.where(accepted, eased, haste))
+    if len(refused := np.flatnonzero(~accepted)):
+        # Below |z| / |Dδ|, damping would hardly shorten the step.
+        telling = 0.5 * point.slope / linalg.column_norms(pace.scale * (trial.theta - point.theta))
+        damping = np.where(accepted | (pace.damping > 0.1 * telling), damping, np.fmax(damping, telling))
+        trial = put(trial, refused, pick(point, refused)) if len(refused) < len(rate) else point
+    haste = np.where(is_brisk, pace.haste, haste)
+    return trial, _Pace(np.maximum(pace.scale, trial.norms), damping, haste, idle, np.where(accepted, rate, 1.0))
+
+
+def _ending(point: _Point, pace: _Pace, effort: Effort, steps: int, moved: Floats, is_last: Flags) -> Descent:
+    """How each member would end if it stopped now."""
+    sse, cosine = point.length**2, np.fmax(point.slope - point.noise, 0.0) / point.length
+    theta, cosine = np.where(is_last[:, None], moved, point.theta), np.where(is_last, cosine * pace.rate, cosine)
+    stop, reach = np.zeros(len(sse), int), np.zeros(len(sse))
+    if np.count_nonzero(cosine + 0 * point.noise <= effort.tolerance) < len(sse):
+        is_settled = pace.idle >= PATIENCE
         # What rounding hides in a formula's own arithmetic shows only as a small slope that steps cannot shrink.
-        settled = np.where(point.slope <= 1e-7 * np.sqrt(point.sse) + 1e3 * point.noise, Stop.STATIONARY, Stop.SETTLED)
-        stop[short] = np.where(idle < PATIENCE, Stop.OUT_OF_STEPS, settled)[short]
-        stop[np.isinf(point.sse)] = Stop.NOT_FINITE
-        reach = np.hypot.reduce(scale * full_step(point.free), axis=1)
-    return Descent(point.theta, point.triangle, point.sse, point.slope, reach, stop, np.full(count, steps))
+        is_level = is_settled & (point.slope <= CLOSE * point.length + 1e3 * point.noise)
+        is_short = (cosine > effort.tolerance) & ~is_level
+        is_finite = np.isfinite(sse + point.noise)
+        stop = np.where(is_finite, is_short * np.where(is_settled, Stop.SETTLED, Stop.OUT_OF_STEPS), Stop.NOT_FINITE)
+        reach = np.where(is_short, linalg.column_norms(pace.scale * full_step(point.free)) / point.length, 0.0)
+        sse, cosine = np.where(is_finite, sse, np.inf), np.fmax(cosine, 0.0)
+    return Descent(theta, point.triangle, sse, cosine, reach, stop, is_last + steps)
 
 
 def _gathered(finished: list[tuple[Integers, Descent]]) -> Descent:

@@ -1,57 +1,135 @@
 """Fitting a formula by iteration: from the caller's starts or from a search, to a minimum and a verdict on it."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from fitwell_core import linalg
-from fitwell_core.arrays import Flags, Floats
+from fitwell_core.arrays import Flags, Floats, Integers
 from fitwell_core.formula.model import Formula
-from fitwell_core.rows import ArrayRows, Rows
+from fitwell_core.residuals import measure
+from fitwell_core.rows import Rows
+from fitwell_core.solvers import verdict
 from fitwell_core.solvers.descent import NEAR, descend
-from fitwell_core.solvers.levenberg_marquardt import Descent, Effort, Path, Stop, minimise, pick, put
-from fitwell_core.solvers.solution import History, Outcome, Solution, SolverOptions, thinned_iterations
+from fitwell_core.solvers.levenberg_marquardt import TOLERANCE, Descent, Effort, Path, Stop, pick, put
+from fitwell_core.solvers.solution import History, Solution, SolverOptions, thinned_iterations
 from fitwell_core.solvers.surface import FormulaSurface, rounding
+from fitwell_core.starts import samples
 from fitwell_core.starts.search import search
-from fitwell_core.summary import Summary
+from fitwell_core.summary import Summary, summarise
 
-SEARCH_ROWS = 1024
 MOST_STEPS = 2000
+REHEARSAL_ROWS = 16_384  # a table of several times as many rows is first fitted on a sample of this size
 
 
 def solve(
     rows: Rows, model: Formula, summary: Summary, options: SolverOptions, start: Floats | None = None
 ) -> Solution:
-    count = len(rows.counts)
-    surface = FormulaSurface(rows, model, rounding(summary))
-    path: Path | None = [] if count == 1 and options.history_points else None
-    effort = Effort(MOST_STEPS)
-    replaced = np.zeros(count, bool)
+    """`start`, (B, p), is trusted: it is neither replaced nor put in conventional form."""
+    steps = MOST_STEPS if options.max_iterations is None else options.max_iterations
+    effort = Effort(steps, options.tolerance or TOLERANCE)
+    task = _Task(rows, model, summary, effort, options, keeps_path=len(rows.counts) == 1 and options.history_points > 0)
+    is_given, replaced = ~np.isnan(model.start), np.zeros(len(rows.counts), bool)
     if start is not None:
-        descent = descend(surface, start, effort, path)
-    elif np.isnan(model.start).any():
-        descent = descend(surface, _searched(surface, model.start), effort._replace(damping=NEAR), path)
+        attempt = task.descend(start)
+    elif np.count_nonzero(is_given) == model.width:
+        attempt = task.approach(model.start[None].repeat(len(rows.counts), 0))
     else:
-        descent = descend(surface, np.tile(model.start, (count, 1)), effort, path)
-        poor = np.flatnonzero((descent.stop != Stop.STATIONARY) | (descent.sse > 0.9 * summary.variation))
-        if len(poor):
-            some, other_path = surface.take(poor), None if path is None else []
-            other = descend(some, _searched(some, model.start * np.nan), effort._replace(damping=NEAR), other_path)
-            better = np.flatnonzero(other.sse < descent.sse[poor] * (1 - 1e-6))
-            put(descent, poor[better], pick(other, better))
-            replaced[poor[better]] = True
-            path = other_path if len(better) else path
-    outcome = np.array([Outcome.CONVERGED, Outcome.DRIFTING, Outcome.NO_FIT, Outcome.NOT_EVALUABLE])[descent.stop]
-    history = None
-    if path:
-        kept = thinned_iterations(len(path) - 1, options.history_points)
-        thetas, sses = zip(*path, strict=True)
-        history = History(kept, np.array(sses)[kept], model.coefficients(np.array(thetas)[kept]))
-    reason = Stop(descent.stop[0]).name
+        attempt = task.search(model.start)
+    if start is None and not model.is_linear and np.count_nonzero(is_given & ~model.linear):
+        is_poor = verdict.is_poor(rows, model, summary, attempt.descent, options)
+        attempt, replaced = task.retry(attempt, is_poor, lambda some, _: some.search(np.full(model.width, np.nan)))
+    descent, path = task.conventional(attempt) if start is None and model.symmetries else attempt
+    outcome = verdict.outcomes(descent, options)
+    reason = verdict.reason(descent, outcome[0], effort)
+    history = _history(path, model, options.history_points) if path else None
     return Solution(descent.theta, descent.triangle, outcome, descent.steps, reason, history, replaced)
 
 
-def _searched(surface: FormulaSurface, given: Floats) -> Floats:
-    counts = surface.rows.counts
-    sample = ArrayRows(surface.rows.sample(SEARCH_ROWS), np.minimum(counts, SEARCH_ROWS))
-    return search(sample, surface.model, counts / sample.counts, given)
+class _Attempt(NamedTuple):
+    descent: Descent
+    path: Path | None
+
+
+class _Task(NamedTuple):
+    rows: Rows
+    model: Formula
+    summary: Summary
+    effort: Effort
+    options: SolverOptions
+    keeps_path: bool
+
+    @property
+    def surface(self) -> FormulaSurface:
+        return FormulaSurface(self.rows, self.model, rounding(self.summary))
+
+    def take(self, members: Integers) -> "_Task":
+        return self._replace(rows=self.rows.take(members), summary=self.summary.take(members))
+
+    def descend(self, theta: Floats, is_near: bool = False) -> _Attempt:
+        path: Path | None = [] if self.keeps_path else None
+        effort = self.effort._replace(damping=NEAR) if is_near else self.effort
+        return _Attempt(descend(self.surface, theta, effort, path), path)
+
+    def approach(self, theta: Floats, is_near: bool = False) -> _Attempt:
+        """Descend, and on a large table rehearse on a sample first. The rehearsal counts as one step."""
+        if self.rows.counts[0] < 3 * REHEARSAL_ROWS or self.options.max_iterations is not None:
+            return self.descend(theta, is_near)
+        sample = samples.even(self.rows, REHEARSAL_ROWS)
+        rehearsal = self._replace(rows=sample, summary=summarise(sample), keeps_path=False)
+        rehearsed = rehearsal.descend(theta, is_near).descent
+        if verdict.is_poor(sample, self.model, rehearsal.summary, rehearsed, self.options).any():
+            return self.descend(theta, is_near)
+        descent, path = self.descend(rehearsed.theta, is_near=True)
+        if descent.stop[0] == Stop.NOT_FINITE:
+            return self.descend(theta, is_near)
+        if is_near:
+            return _Attempt(descent, path)
+        if path is not None:
+            path.insert(0, (theta[0], measure(self.rows, self.model, theta).sse[0]))
+        return _Attempt(descent._replace(steps=descent.steps + 1), path)
+
+    def search(self, given: Floats) -> _Attempt:
+        """Search on a sample, and again where the rest of the rows show that it missed something."""
+        rows, model = self.rows, self.model
+        attempt = self.approach(search(samples.even(rows), model, rows.counts, given), is_near=True)
+        if model.is_linear or not np.count_nonzero(is_sampled := rows.counts > samples.SEARCH_ROWS):
+            return attempt
+        is_poor = verdict.is_poor(rows, model, self.summary, attempt.descent, self.options)
+        is_doubtful = is_sampled & (is_poor | samples.leaves_features(rows, model, attempt.descent.theta))
+
+        def look_closer(some: _Task, theta: Floats) -> _Attempt:
+            sample = samples.focused(some.rows, model, some.summary, theta)
+            return some.approach(search(sample, model, some.rows.counts, given, theta), is_near=True)
+
+        return self.retry(attempt, is_doubtful, look_closer)[0]
+
+    def retry(
+        self, attempt: _Attempt, is_due: Flags, anew: Callable[["_Task", Floats], _Attempt]
+    ) -> tuple[_Attempt, Flags]:
+        """Try some members anew, and keep and flag the results that are better."""
+        is_better = np.zeros(len(is_due), bool)
+        if not np.count_nonzero(is_due):
+            return attempt, is_better
+        members = np.flatnonzero(is_due)
+        some, old = self.take(members), pick(attempt.descent, members)
+        new, path = anew(some, old.theta)
+        is_better[members] = verdict.is_better(new, old, rounding(some.summary))
+        descent = put(attempt.descent, np.flatnonzero(is_better), pick(new, np.flatnonzero(is_better[members])))
+        return _Attempt(descent, path if is_better[0] else attempt.path), is_better
+
+    def conventional(self, attempt: _Attempt) -> _Attempt:
+        descent, path = attempt
+        theta = self.model.conventional(descent.theta)
+        if len(moved := np.flatnonzero((theta != descent.theta).any(1) & (descent.stop != Stop.NOT_FINITE))):
+            descent.theta[moved] = theta[moved]
+            descent.triangle[moved] = self.take(moved).surface.factor(theta[moved])[0]
+            if path:
+                path[-1] = (theta[0], path[-1][1])
+        return attempt
+
+
+def _history(path: Path, model: Formula, points: int) -> History:
+    kept = thinned_iterations(len(path) - 1, points)
+    thetas, sses = zip(*(path if len(kept) == len(path) else [path[index] for index in kept]), strict=True)
+    return History(kept, np.array(sses), model.coefficients(np.array(thetas)))

@@ -7,7 +7,7 @@ import numpy as np
 from fitwell_core.arrays import Flags
 from fitwell_core.formula.compiled import Compiled
 from fitwell_core.formula.derive import derive
-from fitwell_core.formula.graph import Graph
+from fitwell_core.formula.graph import Graph, Varies
 from fitwell_core.formula.program import Program
 from fitwell_core.formula.structure import parameter_names
 from fitwell_core.formula.tree import Binary, Call, Expr, Negate, Number, Parameter, children, walk
@@ -29,6 +29,8 @@ class Anatomy:
         value = graph.add_tree(self.expr, graph.leaves, seen)
         columns, products = derive(graph, self.expr, seen, self.free)
         basis = [columns[index] for index in self.linear]
+        # Over all of θ: the linear parameters that scale a nonlinear shape.
+        self.amplitudes = compiled.linear & np.array([graph.varies(c) == Varies.BY_BOTH for c in columns], bool)
         self.has_offset = not vanishes_with(self.expr, self._linear_names)
         # What multiplies each linear parameter, then the value where it is needed.
         self.basis = Program(graph, [*basis, value] if self.has_offset else basis, products)

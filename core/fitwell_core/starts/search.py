@@ -15,10 +15,10 @@ import numpy as np
 from fitwell_core import progress
 from fitwell_core.arrays import Flags, Floats, Integers
 from fitwell_core.formula.model import Formula
-from fitwell_core.order import in_order
-from fitwell_core.rows import ArrayRows, Block
+from fitwell_core.rows import ArrayRows
 from fitwell_core.solvers.levenberg_marquardt import Effort, minimise
 from fitwell_core.solvers.surface import rounding
+from fitwell_core.starts import samples
 from fitwell_core.starts.anatomy import Anatomy, anatomy_of
 from fitwell_core.starts.draws import Draws
 from fitwell_core.starts.forms import plainest
@@ -26,7 +26,7 @@ from fitwell_core.starts.places import Axis, gather
 from fitwell_core.starts.projection import Projection, fit_linear
 from fitwell_core.summary import Summary, summarise
 
-LANE_EFFORT = Effort(steps=30, tolerance=1e-4, idle=1e-5, damping=1e-2)
+LANE_EFFORT = Effort(steps=30, tolerance=1e-4, idle=1e-5, damping=0.1)
 SAME = 1e-4  # two SSEs this close, relatively, are taken for one minimum
 VALUES_AT_ONCE = 2**15  # candidates × rows, to stay in cache
 CANDIDATES_AT_ONCE = 2**16
@@ -37,17 +37,22 @@ class Round(NamedTuple):
     draws: int  # a lane
 
 
-def search(rows: ArrayRows, model: Formula, thinning: Floats, given: Floats) -> Floats:
-    """θ near the lowest minimum, or NaN where no candidate could be evaluated.
+def search(rows: ArrayRows, model: Formula, counts: Integers, given: Floats, known: Floats | None = None) -> Floats:
+    """θ near the lowest minimum, or else the candidate that can be evaluated on the most rows.
 
-    Candidates start at the values in `given`, (p,), that are not NaN.
+    `rows` are a sample of tables of `counts` rows. Candidates start at the values in `given`, (p,), that are not NaN.
+    `known`, (B, p), is a fit to build on.
     """
     anatomy, count = anatomy_of(model.compiled), len(rows.counts)
     if not np.isnan(given[anatomy.nonlinear]).any():
-        return fit_linear(rows, model, np.tile(given[anatomy.nonlinear], (count, 1)))[0]
+        theta = fit_linear(rows, model, np.tile(given[anatomy.nonlinear], (count, 1)))[0]
+        return np.where(np.isfinite(theta), theta, np.clip(1.0, model.lower, model.upper))
     summary, members = summarise(rows), np.arange(count)
     found = np.empty((count, model.width))
-    state = _Search(rows, model, summary, thinning, np.empty((count, 0, len(anatomy.names))), np.empty((count, 0)))
+    minima = np.empty((count, 0, len(anatomy.names)))
+    state = whole = _Search(rows, model, summary, counts / rows.counts, minima, np.empty((count, 0)))
+    if known is not None:
+        state = state.joined([(known[:, None, anatomy.nonlinear], state.screen(known[:, anatomy.nonlinear])[:, None])])
     idle = np.zeros(count, int)
     for number in range(_most_rounds(anatomy)):
         plan = _plan(anatomy, number)
@@ -62,6 +67,8 @@ def search(rows: ArrayRows, model: Formula, thinning: Floats, given: Floats) -> 
         if not len(going := np.flatnonzero(~state.is_done(number, idle))):
             break
         state, members, idle = state.take(going), members[going], idle[going]
+    if len(lost := np.flatnonzero(np.isnan(found).any(1))):
+        found[lost] = whole.take(lost).least_undefined(given)
     return plainest(rows, model, found)
 
 
@@ -113,17 +120,16 @@ class _Search(NamedTuple):
 
     def explore(self, plan: Round, given: Floats, number: int) -> tuple[Floats, Floats]:
         """Where each lane ends, (B, lanes, d), and its SSE."""
-        model, block, count = self.model, self.rows.block, len(self.sse)
+        model, count = self.model, len(self.sse)
         anatomy = anatomy_of(model.compiled)
-        draws = Draws(model, block, [Axis.of(x) for x in block.inputs], self.residuals(), self.thinning)
-        drawn = draws.draw(anatomy.recipe_around(~np.isnan(given)), given, plan.lanes * plan.draws, number)
+        drawn = self._draw(given, plan.lanes * plan.draws, number)
         candidates = drawn[:, :, anatomy.nonlinear].reshape(count, *plan, -1)
-        if number and len(anatomy.parts):
+        if self.sse.size and len(anatomy.parts):
             parents, is_redrawn = self._parents(plan.lanes), _redrawn(anatomy, plan.lanes, number)
             candidates = np.where(is_redrawn[:, None] | np.isnan(parents[:, :, None]), candidates, parents[:, :, None])
-        sse = self._screen(candidates.reshape(count * plan.lanes * plan.draws, -1)).reshape(count, *plan)
+        sse = self.screen(candidates.reshape(count * plan.lanes * plan.draws, -1)).reshape(count, *plan)
         starts = np.take_along_axis(candidates, sse.argmin(2)[:, :, None, None], 2)[:, :, 0]
-        if number:
+        if self.sse.size:
             starts[:, 0] = self.minima[:, 0]  # it may have run out of steps
         owners = np.repeat(np.arange(count), plan.lanes)
         noise = rounding(self.summary)[owners]
@@ -134,7 +140,7 @@ class _Search(NamedTuple):
     def is_done(self, number: int, idle: Integers) -> Flags:
         anatomy, best = anatomy_of(self.model.compiled), self.sse[:, 0]
         is_exact = best <= (1e4 * rounding(self.summary)) ** 2
-        has_pattern = _has_pattern(self.rows.block, self.residuals(), self.rows.counts)
+        has_pattern = samples.has_pattern(self.rows, self.residuals(), sureness=2.0)
         if _is_simple(anatomy):
             is_agreed = self.sse[:, 2] <= best * (1 + SAME)
             is_noise = (best > 0.5 * self.summary.variation) & (number > 0)
@@ -142,15 +148,27 @@ class _Search(NamedTuple):
             return done
         return is_exact | (idle > 1 + has_pattern)
 
+    def least_undefined(self, given: Floats) -> Floats:
+        """A candidate whose failing rows are the ones to blame."""
+        drawn, inputs = self._draw(given, 32, 0), self.rows.block.inputs
+        drawn = np.where(np.isfinite(drawn), drawn, np.clip(1.0, self.model.lower, self.model.upper))
+        defined = [np.isfinite(self.model.evaluate(inputs, theta)).sum(1) for theta in drawn.swapaxes(0, 1)]
+        return drawn[np.arange(len(drawn)), np.argmax(defined, 0)]
+
+    def _draw(self, given: Floats, count: int, seed: int) -> Floats:
+        block, recipe = self.rows.block, anatomy_of(self.model.compiled).recipe_around(~np.isnan(given))
+        draws = Draws(self.model, block, [Axis.of(x) for x in block.inputs], self.residuals(), self.thinning)
+        return draws.draw(recipe, given, count, seed)
+
     def _parents(self, lanes: int) -> Floats:
         """(B, lanes, d): the best minimum for every other lane, and the next best distinct ones for the rest."""
         is_repeat = np.diff(self.sse, prepend=-np.inf) < 10 * SAME * self.sse
         distinct = is_repeat.argsort(kind="stable")
         lane = np.arange(lanes)
-        chosen = distinct[:, np.where(lane % 2, 0, 1 + lane // 2 % 4)]
+        chosen = distinct[:, np.where(lane % 2, 0, 1 + lane // 2 % 4) % distinct.shape[1]]
         return np.take_along_axis(self.minima, chosen[:, :, None], 1)
 
-    def _screen(self, candidates: Floats) -> Floats:
+    def screen(self, candidates: Floats) -> Floats:
         owners = np.repeat(np.arange(len(self.sse)), len(candidates) // len(self.sse))
         step = max(VALUES_AT_ONCE // self.rows.block.y.shape[1], 1)
         sse = np.empty(len(candidates))
@@ -168,12 +186,3 @@ def _redrawn(anatomy: Anatomy, lanes: int, number: int) -> Flags:
     flags |= parts[rng.integers(len(parts), size=lanes)] & (rng.random((lanes, 1)) < 0.25)
     flags[-2:] = True
     return flags
-
-
-def _has_pattern(block: Block, residuals: Floats, counts: Integers) -> Flags:
-    """Whether neighbours along some input have alike residuals, which a better minimum might explain."""
-    found = np.zeros(len(counts), bool)
-    for x in block.inputs:
-        ordered = gather(residuals, in_order(block, x))
-        found |= np.vecdot(ordered[:, 1:], ordered[:, :-1]) * np.sqrt(counts) > 2 * np.vecdot(ordered, ordered)
-    return found

@@ -1,0 +1,93 @@
+"""What the end of a descent means, and how to say it."""
+
+import numpy as np
+
+from fitwell_core import linalg
+from fitwell_core.arrays import Flags, Floats, Integers
+from fitwell_core.formula.model import Formula
+from fitwell_core.rows import ArrayRows, Rows
+from fitwell_core.solvers.levenberg_marquardt import Descent, Effort, Stop
+from fitwell_core.solvers.solution import Outcome, SolverOptions
+from fitwell_core.starts import samples
+from fitwell_core.starts.anatomy import anatomy_of
+from fitwell_core.summary import Summary, summarise
+
+# Under the caller's own limits, a run counts as converged from this cosine: the SSE is then right to eight digits.
+CONVERGED_COSINE = 1e-4
+# Where the SSE has settled, the step that is left is about |r| long at a kink, and vastly longer in a valley.
+DRIFTING_REACH = 100.0
+DEGENERATE = 1e-9  # how near a column of the Jacobian may come to the span of the others
+FLAT = 0.1  # of a sum of squares
+
+
+def outcomes(descent: Descent, options: SolverOptions) -> Integers:
+    stop = descent.stop
+    if options.tolerance is None and not np.count_nonzero(stop):
+        return np.full(len(stop), Outcome.CONVERGED)
+    is_rough, is_endless = descent.cosine > CONVERGED_COSINE, descent.reach > DRIFTING_REACH
+    is_cut = (stop == Stop.OUT_OF_STEPS) & (options.max_iterations is not None)
+    cases = {
+        Outcome.NOT_EVALUABLE: stop == Stop.NOT_FINITE,
+        Outcome.STOPPED_SHORT: is_rough & (is_cut | ((stop == Stop.STATIONARY) & (options.tolerance is not None))),
+        Outcome.NO_FIT: is_rough & (stop == Stop.OUT_OF_STEPS),
+        Outcome.DRIFTING: is_endless & ~is_cut & (descent.cosine > 1e-6),
+    }
+    return np.select(list(cases.values()), list(cases), Outcome.CONVERGED)
+
+
+def is_poor(rows: Rows, model: Formula, summary: Summary, descent: Descent, options: SolverOptions) -> Flags:
+    """Whether a descent failed, lost a parameter or ended flat. One that the caller cut short is not judged."""
+    upper, sse = descent.triangle[:, :-1, :-1], descent.sse
+    norms, amplitudes = linalg.column_norms(upper), anatomy_of(model.compiled).amplitudes
+    is_lost = np.abs(upper.diagonal(0, 1, 2)) <= DEGENERATE * norms
+    is_lost |= amplitudes & ((norms * descent.theta) ** 2 < FLAT * sse[:, None])
+    poor: Flags = is_lost.any(1) | (descent.stop != Stop.STATIONARY)
+    if np.count_nonzero(is_weak := sse > (1 - FLAT) * summary.variation):
+        weak = np.flatnonzero(is_weak)
+        poor[weak] |= _is_flat(rows.take(weak), model, descent.theta[weak])
+    if options.max_iterations is not None or options.tolerance is not None:
+        poor &= outcomes(descent, options) != Outcome.STOPPED_SHORT
+    return poor
+
+
+def is_better(new: Descent, old: Descent, rounding: Floats) -> Flags:
+    is_lower = np.sqrt(new.sse) < np.sqrt(old.sse) * (1 - 1e-6) - 1e3 * rounding
+    is_rescued = (old.stop > Stop.SETTLED) & (new.stop <= Stop.SETTLED) & (new.sse < old.sse * (1 + 1e-6))
+    # Where nothing can be evaluated, the search has found the rows that no start can help.
+    better: Flags = is_lower | is_rescued | (old.stop == Stop.NOT_FINITE)
+    return better
+
+
+def reason(descent: Descent, outcome: int, effort: Effort) -> str:
+    """Why the first member stopped."""
+    steps = int(descent.steps[0])
+    cosine = f"the cosine between the residuals and the model's tangent plane is {descent.cosine[0]:.2g}"
+    figures = f"{cosine}, and the tolerance is {effort.tolerance:g}"
+    if outcome == Outcome.NOT_EVALUABLE:
+        return (
+            "The formula or its slope is infinite or undefined at every start that was tried. "
+            "Give starts or bounds at which it is finite, or rescale the inputs."
+        )
+    if outcome == Outcome.NO_FIT:
+        return (
+            f"No minimum was reached in {steps} iterations: {figures}. "
+            "Give starts or bounds, fix a parameter, or use a simpler formula."
+        )
+    if outcome == Outcome.STOPPED_SHORT:
+        limit = "tolerance" if descent.stop[0] == Stop.STATIONARY else "max_iterations"
+        return f"Stopped by {limit} after {steps} iterations, short of the minimum: {figures}."
+    if outcome == Outcome.DRIFTING:
+        return f"The SSE has settled, while some parameters move on without end: {figures}."
+    if descent.stop[0] == Stop.OUT_OF_STEPS:
+        return f"Stopped after {steps} iterations, at the minimum: {cosine}, below {CONVERGED_COSINE:g}."
+    if descent.cosine[0] > effort.tolerance:
+        return f"No step lowers the SSE, because of a corner in the formula or of rounding: {figures}."
+    return f"Reached a minimum: {figures}."
+
+
+def _is_flat(rows: Rows, model: Formula, theta: Floats) -> Flags:
+    """A curve that follows one of several features is a weak fit, but may be the one that the caller wants."""
+    sample = samples.even(rows)
+    fitted = ArrayRows(sample.block._replace(y=model.evaluate(sample.block.inputs, theta)), sample.counts)
+    flat: Flags = ~(summarise(fitted).variation > FLAT * summarise(sample).variation)
+    return flat
