@@ -17,9 +17,17 @@ def open_spool() -> BinaryIO:
     return tempfile.TemporaryFile()
 
 
-def map_spool(spool: BinaryIO, length: int) -> mmap.mmap:
+class MappedBody(mmap.mmap):
+    """As much like bytes as the readers need."""
+
+    def startswith(self, prefix: bytes | tuple[bytes, ...], start: int = 0, end: int | None = None) -> bool:
+        longest = max(map(len, prefix)) if isinstance(prefix, tuple) else len(prefix)
+        return self[start : start + longest].startswith(prefix, 0, None if end is None else max(end - start, 0))
+
+
+def map_spool(spool: BinaryIO, length: int) -> MappedBody:
     """The first `length` bytes, with every page mapped at once: a fault for each costs more."""
-    return mmap.mmap(spool.fileno(), length, mmap.MAP_SHARED | getattr(mmap, "MAP_POPULATE", 0), mmap.PROT_READ)
+    return MappedBody(spool.fileno(), length, mmap.MAP_SHARED | getattr(mmap, "MAP_POPULATE", 0), mmap.PROT_READ)
 
 
 def dump(value: object, spool: BinaryIO) -> bytes:
