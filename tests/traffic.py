@@ -3,10 +3,13 @@
 import http.client
 import os
 import signal
+import subprocess
+import sys
 import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
+from pathlib import Path
 
 import httpx
 import numpy as np
@@ -49,6 +52,16 @@ def begun(server, length, sent=b""):
     with closing(http.client.HTTPConnection("127.0.0.1", server.port, timeout=60)) as connection:
         connection.request("POST", "/v1/fit", sent, {"Content-Length": str(length)})
         yield connection
+
+
+def fuzz_from_schema(server, folder, cases_each, *options):
+    """Run schemathesis on every route, with `folder` for its files."""
+    tests = Path(__file__).parent
+    command = [Path(sys.executable).with_name("schemathesis"), "--config-file", tests / "schemathesis.toml", "run"]
+    command += [f"{server.url}/openapi.json", f"--max-examples={cases_each}", *options]
+    return subprocess.run(
+        command, cwd=folder, env=os.environ | {"PYTHONPATH": str(tests)}, capture_output=True, text=True
+    )
 
 
 def save_through_a_crash(database_url, saves, clients=16, names=5):

@@ -23,6 +23,12 @@ _TAGS = {
     "operations": "Probes and metrics.",
 }
 _BEARER = {"type": "http", "scheme": "bearer", "description": "One of FITWELL_API_KEYS, if that is set."}
+_REQUEST_ID = {
+    "name": "X-Request-ID",
+    "in": "header",
+    "description": "Names the request in the log and in the answer. Up to 64 letters, digits and `_.:-`.",
+    "schema": {"type": "string"},
+}
 _UPLOAD = {
     "title": "Upload",
     "description": "A request whose data is a file.",
@@ -62,6 +68,7 @@ def document(app: FastAPI) -> dict[str, Any]:
     for path, methods in spec["paths"].items():
         for operation in methods.values() if path.startswith(GUARDED) else ():
             operation["security"] = [{"key": []}, {}]
+            operation["parameters"] = [*operation.get("parameters", []), _REQUEST_ID]
     return spec
 
 

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from servers import serving
 from topology import ROOT
+from traffic import fuzz_from_schema
 
 DOCUMENT = ROOT / "openapi/openapi.json"
 BIN = Path(sys.executable).parent
@@ -66,6 +66,7 @@ def test_swagger_needs_nothing_from_elsewhere(client):
 
 def test_a_generated_client_runs_the_example_in_the_docs(server, tmp_path):
     command = ["openapi-python-client", "generate", "--path", DOCUMENT, "--meta", "none", "--fail-on-warning"]
+    command += ["--config", ROOT / "openapi/python-client.yaml"]
     environment = os.environ | {"PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}"}
     done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
@@ -77,8 +78,6 @@ def test_a_generated_client_runs_the_example_in_the_docs(server, tmp_path):
     assert done.stdout.splitlines() == re.findall(r"^# (.*)", example, re.MULTILINE)
 
 
-def test_generated_requests_get_the_answers_that_the_document_promises(tmp_path):
-    with serving() as server:
-        command = [BIN / "schemathesis", "--config-file", ROOT / "openapi/schemathesis.toml", "run", DOCUMENT]
-        done = subprocess.run([*command, "--url", server.url], cwd=tmp_path, capture_output=True, text=True)
+def test_generated_requests_get_the_answers_that_the_document_promises(server, tmp_path):
+    done = fuzz_from_schema(server, tmp_path, cases_each=8)
     assert done.returncode == 0, done.stdout[-8000:]

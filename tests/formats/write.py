@@ -1,0 +1,53 @@
+"""Write the fixtures of today's formats, for every later release to open. One that exists is never written again.
+
+Run it with PYTHONPATH=tests.
+"""
+
+import json
+import sqlite3
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+from fitwell_core.record import FORMAT
+from servers import serving
+
+HERE = Path(__file__).parent
+X = [1, 2, 3, 4, 5, 6, 7, 8]
+Y = [1.2, 3.1, 4.4, 5.0, 5.6, 5.7, 6.1, 6.0]
+S = [0.1, 0.1, 0.2, 0.2, 0.3, 0.3, 0.4, 0.4]
+DAYS = [f"2024-03-0{day}T12:00:00Z" for day in X]
+PARABOLA = {"kind": "polynomial", "degree": 2}
+RISE = {"kind": "formula", "formula": "a*(1-exp(-k*x))+c", "parameters": {"c": {"fixed": -1}}}
+
+# name: the fit, and where to predict
+CASES = {
+    "polynomial": ({"data": {"x": X, "y": Y}, "model": PARABOLA}, {"x": [2.5, 9]}),
+    "dates": ({"data": {"x": DAYS, "y": Y}, "model": PARABOLA, "weights": "1/y"}, {"x": ["2024-03-03"]}),
+    "too-few-rows": ({"data": {"x": X[:2], "y": Y[:2]}, "model": PARABOLA}, {"x": [1, 1.5]}),
+    "terms": (
+        {"data": {"x": X, "s": S, "y": Y}, "response": "y", "model": {"kind": "polynomial", "terms": ["x", "x*s"]}},
+        {"x": [2.5], "s": [0.15]},
+    ),
+    "formula": ({"data": {"x": X, "y": Y, "s": S}, "model": RISE, "sigma": "s"}, {"x": [2.5], "s": [0.15]}),
+    "formula-dates": ({"data": {"x": DAYS, "y": Y, "w": X}, "model": RISE, "weights": "w"}, {"x": ["2024-03-03"]}),
+    "preset": ({"data": {"x": X, "y": Y}, "model": {"kind": "preset", "name": "michaelis_menten"}}, {"x": [2.5]}),
+}
+
+
+def write_new(path, text):
+    if not path.exists():
+        path.write_text(text + "\n", encoding="utf-8")
+
+
+with tempfile.TemporaryDirectory() as folder, serving(database_url=f"sqlite:///{folder}/fits.db") as server:
+    curves = []
+    for name, (request, at) in CASES.items():
+        curve = server.client.put(f"/v1/fits/{name}", json=request | {"grid": False}).raise_for_status().json()["curve"]
+        answer = server.client.post("/v1/predict", json={"curve": curve, "at": at}).raise_for_status().json()
+        expected = {key: answer[key] for key in ("value", "confidence", "prediction", "extrapolated")}
+        curves.append({"name": name, "curve": curve, "at": at, "expected": expected})
+    write_new(HERE / f"curves-{FORMAT}.json", "[\n" + ",\n".join(map(json.dumps, curves)) + "\n]")
+    with closing(sqlite3.connect(f"{folder}/fits.db")) as database:
+        [(revision,)] = database.execute("SELECT version_num FROM fitwell_schema")
+        write_new(HERE / f"database-{revision}.sql", "\n".join(database.iterdump()))
