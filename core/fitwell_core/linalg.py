@@ -90,12 +90,14 @@ def with_ridge(upper: Floats, ridge: Floats) -> Floats:
 
 def without(upper: Floats, held: Flags) -> Floats:
     """The triangle of the same problem with δ = 0 for the `held` parameters, (B, p)."""
-    members, size = held.shape
-    stacked = np.zeros((size + 1, 2 * size + 1, members))
-    stacked[:, : size + 1] = upper.T
-    stacked[:size] *= ~held.T[:, None]
-    stacked.reshape(-1, members)[size + 1 :: 2 * size + 2][:size] = held.T
-    return triangle(stacked.mT)
+    members, size = np.flatnonzero(held.any(1)), held.shape[1]
+    stacked = np.zeros((size + 1, 2 * size + 1, len(members)))
+    stacked[:, : size + 1] = upper[members].T
+    stacked[:size] *= ~held[members].T[:, None]
+    stacked[np.arange(size), np.arange(size) + size + 1] = held[members].T
+    reduced = upper.copy("K")
+    reduced[members] = triangle(stacked.mT)
+    return reduced
 
 
 def invert(upper: Floats) -> Floats:

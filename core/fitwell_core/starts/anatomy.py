@@ -1,6 +1,7 @@
 """What the search needs to know of a formula, worked out once."""
 
 from functools import cached_property, lru_cache
+from itertools import combinations
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from fitwell_core.formula.derive import derive
 from fitwell_core.formula.graph import Graph, Varies
 from fitwell_core.formula.program import Program
 from fitwell_core.formula.structure import parameter_names
-from fitwell_core.formula.tree import Binary, Call, Expr, Negate, Number, Parameter, children, walk
+from fitwell_core.formula.tree import Binary, Call, Expr, Input, Negate, Number, Parameter, children, walk
 from fitwell_core.starts.recipe import PERIODIC, Demand, Lever, Recipe, terms_of, vanishes_with, varies, write_recipe
 
 
@@ -54,6 +55,24 @@ class Anatomy:
         return np.array(flags, bool).reshape(len(flags), len(self.names))
 
     @cached_property
+    def swaps(self) -> list[tuple[int, int]]:
+        """Pairs of positions along one input. A peak of one shape may have settled where the other belongs."""
+        along = {
+            self.names.index(position.name): axis
+            for rule in self.recipe.rules
+            if rule.demand is Demand.OFFSET
+            and isinstance(position := unsigned(rule.lever.node), Parameter)
+            and isinstance(axis := unsigned(rule.other), Input)
+        }
+        return [(first, second) for first, second in combinations(along, 2) if along[first] == along[second]]
+
+    @cached_property
+    def companions(self) -> Flags:
+        """(d, d): the parameters that stand in one term of the formula with each."""
+        terms = np.array([self._flags(set(parameter_names(term))) for term in terms_of(self.expr)])
+        return terms.T @ terms
+
+    @cached_property
     def angles(self) -> list[Expr]:
         """The arguments of periodic functions whose frequency is unknown."""
         return [rule.lever.node for rule in self.recipe.rules if rule.demand is Demand.CYCLES]
@@ -62,7 +81,7 @@ class Anatomy:
     def phases(self) -> Flags:
         """Parameters that are only ever added to an angle."""
         added = [
-            term.operand if isinstance(term, Negate) else term
+            unsigned(term)
             for node in walk(self.expr)
             if isinstance(node, Call) and node.function in PERIODIC
             for term in terms_of(node.arguments[0])
@@ -89,6 +108,10 @@ class Anatomy:
 @lru_cache(256)
 def anatomy_of(compiled: Compiled) -> Anatomy:
     return Anatomy(compiled)
+
+
+def unsigned(term: Expr) -> Expr:
+    return unsigned(term.operand) if isinstance(term, Negate) else term
 
 
 def _is_curve(expr: Expr) -> bool:

@@ -209,6 +209,9 @@ class _Writer:
         if name in COMPARING:
             difference = Binary("-", *children(node))
             return _through(node, self._sum(difference, terms_of(difference), may_vanish=True))
+        if name in PERIODIC:  # a known phase says nothing about the frequency
+            terms = terms_of(argument)
+            argument = _sum([term for term in terms if varies(term) or not self.valued >= {*parameter_names(term)}])
         levers = self.visit(argument, may_vanish=name not in {"sqrt", *LOGARITHMS})
         if name in ("sqrt", "abs") or (name in LOGARITHMS and not varies(argument)):
             return _through(node, levers)

@@ -26,7 +26,7 @@ from fitwell_core.starts.places import Axis, gather
 from fitwell_core.starts.projection import Projection, fit_linear
 from fitwell_core.summary import Summary, summarise
 
-LANE_EFFORT = Effort(steps=30, tolerance=1e-4, idle=1e-5, damping=0.1)
+LANE_EFFORT = Effort(steps=30, tolerance=2e-3, idle=1e-5, damping=0.1)
 SAME = 1e-4  # two SSEs this close, relatively, are taken for one minimum
 VALUES_AT_ONCE = 2**15  # candidates × rows, to stay in cache
 CANDIDATES_AT_ONCE = 2**16
@@ -35,6 +35,7 @@ CANDIDATES_AT_ONCE = 2**16
 class Round(NamedTuple):
     lanes: int
     draws: int  # a lane
+    swaps: int = 0  # further lanes, in which two parts change places
 
 
 def search(rows: ArrayRows, model: Formula, counts: Integers, given: Floats, known: Floats | None = None) -> Floats:
@@ -79,7 +80,7 @@ def _is_simple(anatomy: Anatomy) -> bool:
 def _plan(anatomy: Anatomy, number: int) -> Round:
     if _is_simple(anatomy):
         return Round(4, 12) if number == 0 else Round(12, 24)
-    return Round(min(12 + 3 * len(anatomy.parts), 48), 48)
+    return Round(min(12 + 3 * len(anatomy.parts), 48), 48, min(len(anatomy.swaps), 16))
 
 
 def _most_rounds(anatomy: Anatomy) -> int:
@@ -122,16 +123,22 @@ class _Search(NamedTuple):
         """Where each lane ends, (B, lanes, d), and its SSE."""
         model, count = self.model, len(self.sse)
         anatomy = anatomy_of(model.compiled)
-        drawn = self._draw(given, plan.lanes * plan.draws, number)
-        candidates = drawn[:, :, anatomy.nonlinear].reshape(count, *plan, -1)
+        lanes = plan.lanes + (plan.swaps if self.sse.size else 0)
+        drawn = self._draw(given, lanes * plan.draws, number)
+        candidates = drawn[:, :, anatomy.nonlinear].reshape(count, lanes, plan.draws, -1)
         if self.sse.size and len(anatomy.parts):
             parents, is_redrawn = self._parents(plan.lanes), _redrawn(anatomy, plan.lanes, number)
-            candidates = np.where(is_redrawn[:, None] | np.isnan(parents[:, :, None]), candidates, parents[:, :, None])
-        sse = self.screen(candidates.reshape(count * plan.lanes * plan.draws, -1)).reshape(count, *plan)
+            is_redrawn = is_redrawn[:, None].repeat(plan.draws, 1)
+            if plan.swaps:
+                order, is_reshaped = _swapped(anatomy, plan, number)
+                parents = np.concatenate((parents, self.minima[:, 0][:, order]), 1)
+                is_redrawn = np.concatenate((is_redrawn, is_reshaped))
+            candidates = np.where(is_redrawn | np.isnan(parents[:, :, None]), candidates, parents[:, :, None])
+        sse = self.screen(candidates.reshape(count * lanes * plan.draws, -1)).reshape(count, lanes, -1)
         starts = np.take_along_axis(candidates, sse.argmin(2)[:, :, None, None], 2)[:, :, 0]
         if self.sse.size:
             starts[:, 0] = self.minima[:, 0]  # it may have run out of steps
-        owners = np.repeat(np.arange(count), plan.lanes)
+        owners = np.repeat(np.arange(count), lanes)
         noise = rounding(self.summary)[owners]
         view, position = Projection.around(self.rows.take(owners), model, noise, starts.reshape(len(owners), -1))
         descent = minimise(view, position, LANE_EFFORT)
@@ -177,6 +184,17 @@ class _Search(NamedTuple):
             some = slice(start, start + step)
             sse[some] = fit_linear(self.rows.take(owners[some]), self.model, candidates[some])[1]
         return sse
+
+
+def _swapped(anatomy: Anatomy, plan: Round, number: int) -> tuple[Integers, Flags]:
+    """For each swapping lane, where its parameters come from, (swaps, d), and which are drawn anew, (swaps, draws, d)."""
+    pairs = np.array(anatomy.swaps)[(np.arange(plan.swaps) + number * plan.swaps) % len(anatomy.swaps)]
+    lane, order = np.arange(plan.swaps)[:, None], np.tile(np.arange(len(anatomy.names)), (plan.swaps, 1))
+    order[lane, pairs] = pairs[:, ::-1]
+    is_reshaped = anatomy.companions[pairs].any(1)
+    is_reshaped[lane, pairs] = False
+    chance = np.random.default_rng([number, 3]).random((plan.swaps, plan.draws, len(anatomy.names)))
+    return order, is_reshaped[:, None] & (chance < np.linspace(0, 1.3, plan.draws)[:, None])
 
 
 def _redrawn(anatomy: Anatomy, lanes: int, number: int) -> Flags:
