@@ -38,7 +38,7 @@ def fit(rows: Rows, shape: Terms | Formula, options: FitOptions) -> Fit:
     noise = robust_noise or statistics.noise_of(described, options.has_sigma)
     values = model.coefficients(solution.theta) if solution.coefficients is None else solution.coefficients
     estimates = statistics.estimate(model, values, spectrum, noise, options.confidence)
-    check_range(solution, summary, values)
+    check_range(solution, summary, values, residuals.sse)
     return Fit(
         rows, model, options, summary, solver, solution, robustness,
         spectrum, residuals, described, is_centred, noise, estimates,

@@ -22,15 +22,15 @@ def determined_directions(solution: Solution, model: Model, counts: Integers) ->
     return decompose(solution.triangle, model, counts, 1 / IDENTIFIABLE_CONDITION, is_drifting)
 
 
-def check_range(solution: Solution, summary: Summary, values: Floats) -> None:
+def check_range(solution: Solution, summary: Summary, values: Floats, sse: Floats) -> None:
     """Fail the members whose answer float64 cannot hold."""
     energy = summary.energy
     is_zero = (summary.low[:, -1] == 0) & (summary.high[:, -1] == 0)
     has_fair_response = (energy < LARGEST**2) & ((energy > SMALLEST**2) | is_zero)
-    if has_fair_response.all() and np.isfinite(values).all():
+    is_finite = np.isfinite(values.sum(1) + sse)
+    if (has_fair_response & is_finite).all():
         return
-    has_answer = solution.outcome <= Outcome.STOPPED_SHORT
-    is_lost = ~has_fair_response | (has_answer & ~np.isfinite(values).all(1))
+    is_lost = ~has_fair_response | (~is_finite & (solution.outcome <= Outcome.STOPPED_SHORT))
     solution.outcome = np.where(is_lost, Outcome.OUT_OF_RANGE, solution.outcome)
     if not has_fair_response[0]:
         solution.reason = (

@@ -41,6 +41,7 @@ def to_record(curve: Curve) -> dict[str, Any]:
     }
 
 
+@np.errstate(all="ignore")
 def from_record(record: dict[str, Any]) -> Curve:
     if record["format"] != FORMAT:
         raise InvalidError(

@@ -42,6 +42,7 @@ def measure(rows: Rows, model: Model, theta: Floats) -> Residuals:
     return rows.reduce(of_block, Residuals.merge, model.width + 1)
 
 
+@np.errstate(all="ignore")
 def rows_beyond(rows: Rows, model: Model, theta: Floats, limit: float) -> tuple[Integers, Floats]:
     """The numbers and sizes of the first rows of a batch of one whose weighted residual is above `limit`."""
 
@@ -58,12 +59,12 @@ def rows_beyond(rows: Rows, model: Model, theta: Floats, limit: float) -> tuple[
     return numbers[:MOST_LISTED_ROWS], sizes[:MOST_LISTED_ROWS]
 
 
+@np.errstate(all="ignore")
 def by_row(rows: Rows, model: Model, theta: Floats, out: Floats) -> None:
     """Write f and y − f, not weighted, into the two rows of `out`, at each row's number."""
 
     def of_block(block: Block) -> list[tuple[Integers, Floats, Floats]]:
-        with np.errstate(all="ignore"):
-            fitted = model.evaluate(block.inputs, theta)
+        fitted = model.evaluate(block.inputs, theta)
         return [(block.row_number, fitted, block.y - fitted)]
 
     for numbers, fitted, residuals in rows.reduce(of_block, operator.iadd, model.width + 1):

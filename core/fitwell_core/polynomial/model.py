@@ -27,7 +27,7 @@ class Polynomial:
         """`low` and `high`, (B, k), are the ranges of the inputs."""
         self.terms, self.low, self.high = terms, low, high
         self.inputs, self.names, self.width = terms.inputs, terms.names, len(terms)
-        self.centre, half = (low + high) / 2, (high - low) / 2
+        self.centre, half = low / 2 + high / 2, high / 2 - low / 2
         reach = np.maximum(-low, high)
         self.reach = reach + (reach == 0)
         self.half_width = np.where(half > 0, half, self.reach)

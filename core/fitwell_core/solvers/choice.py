@@ -13,8 +13,10 @@ from fitwell_core.summary import Summary
 
 def choose_solver(shape: Terms | Formula, options: SolverOptions) -> SolverKind:
     is_linear = isinstance(shape, Terms) or (shape.is_linear and not shape.is_bounded)
-    # On a polynomial, Levenberg-Marquardt's first undamped step is the pseudo-inverse.
-    if options.kind is None or (isinstance(shape, Terms) and options.kind == "levenberg_marquardt"):
+    # Levenberg-Marquardt has nothing to add on a polynomial, where its first undamped step is the pseudo-inverse.
+    if options.kind is None or (
+        options.kind == "levenberg_marquardt" and (isinstance(shape, Terms) or not shape.width)
+    ):
         return "pseudo_inverse" if is_linear else "levenberg_marquardt"
     if not is_linear and options.kind != "levenberg_marquardt":
         raise InvalidError(

@@ -36,6 +36,7 @@ class Fitted(NamedTuple):
     def equation(self) -> str:
         return equation(self.curve.labels.response, self.curve.tree(RAW_FORM_ERROR))
 
+    @np.errstate(all="ignore")
     def warnings(self) -> list[Answer]:
         findings = diagnose(self.fit).items()
         return [{"code": code, "message": finding.message(self.dataset.name_row)} for code, finding in findings]
