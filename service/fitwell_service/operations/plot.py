@@ -6,10 +6,10 @@ from fitwell_core import progress
 from fitwell_core.arrays import Floats
 from fitwell_core.errors import NoFitError
 from fitwell_service.operations.context import Context
-from fitwell_service.operations.dataset import load
+from fitwell_service.operations.dataset import Dataset, load
 from fitwell_service.operations.fit import Fitted, convergence, solve
 from fitwell_service.operations.grid import axis_specs, extrapolation, on_grid
-from fitwell_service.operations.plan import make_plan
+from fitwell_service.operations.plan import Plan, make_plan
 from fitwell_service.schemas.requests import FitRequest
 from fitwell_service.tables.table import Table
 
@@ -20,7 +20,12 @@ def plot(request: FitRequest, table: Table, context: Context, options: Mapping[s
     """The image and its media type. `options` may hold `format`, `view`, `xscale` and `width`."""
     plan = make_plan(request, request.model, table, context.limits)
     progress.report("plot", work=DRAWING_WORK)
-    dataset = load(table, plan)
+    return plot_dataset(request, plan, load(table, plan), context, options)
+
+
+def plot_dataset(
+    request: FitRequest, plan: Plan, dataset: Dataset, context: Context, options: Mapping[str, str]
+) -> tuple[bytes, str]:
     plan = plan.for_rows(int(dataset.rows.counts[0]), context)
     specs = None if request.grid is True else axis_specs(request.grid, plan.inputs, plan.width, context)
     history = plan.options.solver.history_points * (plan.width + 2)

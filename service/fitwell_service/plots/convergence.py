@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from fitwell_core.arrays import Floats
+from fitwell_core.errors import InvalidError
 from fitwell_service.plots.line import CURVE_STYLE
 from fitwell_service.plots.scales import Counts, Log, Scale
 from fitwell_service.plots.sheet import FLAGGED, MUTED, Dimension, Sheet
@@ -22,6 +23,8 @@ _OPTIMUM_STYLE: dict[str, Any] = {"color": MUTED, "linewidth": 1, "linestyle": (
 
 def draw(sheet: Sheet, run: Mapping[str, Any], xscale: str | None, has_diverged: bool = False) -> None:
     """`run` is the `convergence` of an answer."""
+    if run["history"] is None:
+        raise InvalidError("This fit took no steps, so it has no history. Choose another view.", "/query/view")
     is_known = np.isfinite(run["history"]["sse"])
     iteration, sse = run["history"]["iteration"][is_known], run["history"]["sse"][is_known]
     optimum = [run["optimal_sse"]] if "optimal_sse" in run else []

@@ -12,10 +12,11 @@ from matplotlib import dates, ticker
 from matplotlib.axis import Axis
 
 from fitwell_core.arrays import Floats
+from fitwell_core.errors import InvalidError
 
 Span = tuple[float, float]
 
-MARGIN = 0.04
+MARGIN, LARGEST = 0.04, 1e300
 NARROWEST_LOG = 0.05  # decades: any less would magnify rounding, and need long labels
 _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 _FIRST_DAY, _LAST_DAY = dates.date2num(np.array(["0001-01-01", "9999-12-31"], "datetime64[D]"))
@@ -32,6 +33,8 @@ class Scale:
 
     def limits(self, low: float, high: float) -> Span:
         """The ends of an axis that holds these positions."""
+        if not max(-low, high) < LARGEST:
+            raise InvalidError(f"Values beyond {LARGEST:g} in size cannot be drawn. Rescale the column.", "/data")
         margin = max(MARGIN * (high - low), 1e-12 * abs(high)) if high > low else 0.1 * abs(high) or 1.0
         return low - margin, high + margin
 
@@ -58,12 +61,15 @@ class Dates(Scale):
         return positions - self._shift
 
     def limits(self, low: float, high: float) -> Span:
+        low, high = np.clip([low, high], _FIRST_DAY, _LAST_DAY)
         margin = max(MARGIN * (high - low), 1e-8) if high > low else 1.0
         return max(low - margin, _FIRST_DAY), min(high + margin, _LAST_DAY)
 
     def mark(self, axis: Axis, limits: Span, most: int) -> None:
         locator = dates.AutoDateLocator(minticks=2 if most < 6 else 3, maxticks=most + 2)
         axis.set_major_locator(locator)
+        # The locator adds a tick past each end, which may be off the calendar.
+        axis.set_ticks([tick for tick in locator() if limits[0] <= tick <= limits[1]])
         axis.set_major_formatter(dates.ConciseDateFormatter(locator))
 
 
