@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: run test lint format openapi constraints
+.PHONY: run test lint format openapi images constraints
 
 run: .venv/has-service
 	$(BIN)/fitwell serve
@@ -23,6 +23,9 @@ format: .venv/has-tools
 
 openapi: .venv/has-service
 	$(BIN)/python openapi/generate.py
+
+images: .venv/has-tools
+	$(BIN)/python docs/make_images.py
 
 # Needs uv. Add UPGRADE=--upgrade to move every pin.
 constraints:

@@ -70,7 +70,6 @@ def mixed(clients=64, seconds=30):
     """Clients that pick a tiny or a million-row fit at random, and take no notice of Retry-After."""
     bodies = [("100 rows", surface(100, 1, 3)), ("1M rows", surface(1_000_000, 1, 10))]
     with serving() as server, ProcessPoolExecutor(1) as apart, ThreadPoolExecutor(1) as beside:
-        server.client.get("/readyz")
         shared = psutil.virtual_memory().shared
         sizes = [memory(server, shared)]
         health = apart.submit(probe_health, server.port, seconds)

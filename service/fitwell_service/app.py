@@ -1,7 +1,5 @@
 """The application."""
 
-import asyncio
-import signal
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import cache, partial
@@ -13,13 +11,12 @@ from fastapi_offline import FastAPIOffline
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from fitwell_service import logs, openapi
+from fitwell_service import openapi
 from fitwell_service.access import Access
 from fitwell_service.compute.worker import Worker
 from fitwell_service.middleware import AroundRequests
 from fitwell_service.problems import answer_error
-from fitwell_service.processes import follow_parent
-from fitwell_service.routes import fitting, health, saved
+from fitwell_service.routes import fitting, health, playground, saved
 from fitwell_service.settings import Settings
 
 
@@ -27,9 +24,8 @@ def create_app(settings: Settings) -> FastAPI:
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         app.state.worker = worker = Worker(settings)
-        warming = asyncio.create_task(worker.pool.warm())
+        await worker.start()
         yield
-        await warming
         worker.close()
 
     app = FastAPIOffline(
@@ -44,16 +40,8 @@ def create_app(settings: Settings) -> FastAPI:
         swagger_ui_parameters={"defaultModelsExpandDepth": 0, "tryItOutEnabled": True, "validatorUrl": None},
         exception_handlers=dict.fromkeys([HTTPException, RequestValidationError, ClientDisconnect], answer_error),
     )
-    for routes in (fitting, saved, health):
+    for routes in (fitting, saved, health, playground):
         app.include_router(routes.router)
     app.add_middleware(AroundRequests, access=Access(settings))
     app.openapi = cache(partial(openapi.document, app))  # type: ignore[method-assign]
     return app
-
-
-def create_worker() -> FastAPI:
-    """What each of uvicorn's worker processes starts with."""
-    settings = Settings()
-    logs.configure(settings.log_level)
-    follow_parent(then=signal.SIGTERM)
-    return create_app(settings)

@@ -13,9 +13,9 @@ from starlette.responses import Response
 
 from fitwell_core.errors import Fault, FitwellError, UnreadableError, pointer_to
 from fitwell_service.jobs import encode
+from fitwell_service.schemas.base import MAX_FAULTS
 
 MEDIA_TYPE = "application/problem+json"
-MAX_FAULTS = 20
 CLIENT_CLOSED = 499  # nginx's status for a caller who left: only logs and metrics see it
 
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}

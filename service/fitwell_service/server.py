@@ -1,16 +1,20 @@
 """`fitwell serve`: uvicorn workers under a supervisor that replaces any that die."""
 
 import os
+import signal
 import sys
 import tempfile
+from multiprocessing import forkserver
 
 import uvicorn
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
+from starlette.types import ASGIApp
 from uvicorn.config import STARTUP_FAILURE
 from uvicorn.supervisors import Multiprocess
 
 from fitwell_service import logs
+from fitwell_service.processes import follow_parent
 from fitwell_service.settings import Settings
 
 # Libraries read these as they load, so they are set here for the workers to start with.
@@ -37,7 +41,7 @@ def serve(host: str | None = None, port: int | None = None, workers: int | None 
     logs.configure(settings.log_level)
 
     config = uvicorn.Config(
-        "fitwell_service.app:create_worker",
+        "fitwell_service.server:create_worker",
         factory=True,
         host=settings.host,
         port=settings.port,
@@ -57,6 +61,19 @@ def serve(host: str | None = None, port: int | None = None, workers: int | None 
         supervisor.run()
     if any(worker.exitcode == STARTUP_FAILURE for worker in supervisor.processes):
         sys.exit(STARTUP_FAILURE)
+
+
+def create_worker() -> ASGIApp:
+    """What each of uvicorn's worker processes starts with."""
+    follow_parent(then=signal.SIGTERM)
+    # The fork server makes its imports while this process makes its own.
+    forkserver.set_forkserver_preload(["fitwell_service.compute.preload"])
+    forkserver.ensure_running()
+    from fitwell_service.app import create_app
+
+    settings = Settings()
+    logs.configure(settings.log_level)
+    return create_app(settings)
 
 
 def _explain(fault: ErrorDetails) -> str:

@@ -6,11 +6,10 @@ from dataclasses import fields
 from ipaddress import ip_address
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
 
 from pydantic import Field, PositiveFloat, PositiveInt, SecretStr, field_validator, model_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
-from sqlalchemy import make_url
-from sqlalchemy.exc import ArgumentError
 
 from fitwell_service.limits import Limits
 
@@ -57,10 +56,10 @@ class Settings(BaseSettings, Limits):
     @field_validator("database_url")
     @classmethod
     def _known_database(cls, url: SecretStr) -> SecretStr:
-        with suppress(ArgumentError, ValueError):  # their messages may quote the password
-            parsed = make_url(url.get_secret_value())
-            is_file = parsed.drivername == "sqlite" and parsed.database not in (None, "", ":memory:")
-            if is_file or parsed.get_backend_name() in ("postgresql", "postgres"):
+        with suppress(ValueError):  # from a port that is no number, and its message may quote the password
+            parts = urlsplit(url.get_secret_value())
+            is_file = parts.scheme == "sqlite" and not parts.netloc and parts.path not in ("", "/", "/:memory:")
+            if is_file or (parts.scheme.partition("+")[0] in ("postgresql", "postgres") and parts.port != 0):
                 return url
         raise ValueError("it must be sqlite:///FILE or postgresql://USER:PASSWORD@HOST/DATABASE")
 

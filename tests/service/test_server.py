@@ -59,7 +59,6 @@ def test_nothing_outlives_a_killed_supervisor(pair):
 def test_sigterm_finishes_what_is_in_flight():
     body = surface(20_000, 1, 2)
     with serving() as server:
-        server.client.get("/readyz")
         [child] = server.children()
         child.suspend()
         with begun(server, len(body), body) as running, begun(server, len(body), body[:1000]) as arriving:

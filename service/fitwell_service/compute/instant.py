@@ -7,7 +7,7 @@ from fitwell_core.progress import Progress, watching
 from fitwell_service.compute.task import Result, Task
 
 MAX_BYTES = 256 * 2**10
-MAX_SECONDS = 0.01
+MAX_SECONDS = 0.01  # of processor time, so that a crowded machine does not make small jobs look large
 MAX_WORK = 5e7
 
 
@@ -15,15 +15,26 @@ class NotInstant(BaseException):
     """The job must start afresh in a child. This is no Exception, so that nothing in the job can catch it."""
 
 
-async def run_instantly(task: Task[Result], body: bytes, turn: asyncio.Lock) -> Result:
-    # One job in each round of the loop: however many wait, sockets are served between them.
-    await turn.acquire()
-    asyncio.get_running_loop().call_soon(turn.release)
-    deadline = time.perf_counter() + MAX_SECONDS
+class InstantRunner:
+    """However many jobs wait, each round of the loop gives them only so long, and then serves its sockets."""
 
-    def stop_if_large(progress: Progress) -> None:
-        if progress.work > MAX_WORK or time.perf_counter() > deadline:
-            raise NotInstant
+    def __init__(self) -> None:
+        self._round_ends: float | None = None
 
-    with watching(stop_if_large):
-        return task.run(body)
+    async def run(self, task: Task[Result], body: bytes) -> Result:
+        while self._round_ends is not None and time.thread_time() > self._round_ends:
+            await asyncio.sleep(0)
+        deadline = time.thread_time() + MAX_SECONDS
+        if self._round_ends is None:
+            self._round_ends = deadline
+            asyncio.get_running_loop().call_soon(self._end_round)
+
+        def stop_if_large(progress: Progress) -> None:
+            if progress.work > MAX_WORK or time.thread_time() > deadline:
+                raise NotInstant
+
+        with watching(stop_if_large):
+            return task.run(body)
+
+    def _end_round(self) -> None:
+        self._round_ends = None

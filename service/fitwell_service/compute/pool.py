@@ -13,19 +13,8 @@ from fitwell_service.compute.spool import load
 from fitwell_service.compute.task import Result, Task
 from fitwell_service.problems import Problem
 
-# Children are forked from a process that has imported all this, so a replacement is ready in milliseconds.
-_PRELOADED = [
-    "fitwell_service.compute.child",
-    "fitwell_service.operations.plot",
-    "fitwell_service.saving",
-    "fitwell_service.tables.columnar",
-    "fitwell_service.tables.output",
-    "fitwell_service.tables.written.delimited",
-    "fitwell_service.tables.written.grid_table",
-]
 _IDLE_SECONDS = 60  # a child keeps the memory of its largest job, until it has had nothing to do for this long
 _processes = multiprocessing.get_context("forkserver")
-_processes.set_forkserver_preload(_PRELOADED)
 
 log = logging.getLogger(__name__)
 
@@ -64,15 +53,9 @@ class Pool:
     def __init__(self, log_level: str) -> None:
         self._log_level = log_level
         self._idle: dict[_Child, asyncio.TimerHandle] = {}
-        self._warming = asyncio.Lock()
-        self._is_warm = False
 
-    async def warm(self) -> None:
-        """Wait until the imports are done, which the first child takes a second or two for."""
-        async with self._warming:
-            if not self._is_warm:
-                self._rest(await self._take())
-                self._is_warm = True
+    async def start(self) -> None:
+        self._rest(await self._take())
 
     async def run(self, task: Task[Result], spool: BinaryIO, size: int) -> Result:
         """Run a task on the first `size` bytes of the spool. Cancelling this kills the child."""

@@ -119,7 +119,7 @@ class Visit:
         worker = self._worker
         if self._ticket.lane is worker.instant_lane:
             with suppress(instant.NotInstant):
-                return await instant.run_instantly(task, b"".join(self._chunks), worker.instant_lane.turn)
+                return await worker.instant.run(task, b"".join(self._chunks))
             self._ticket.move(worker.short_lane, self._size)
         return await self._while_connected(self._run_in_child(task))
 

@@ -89,9 +89,11 @@ async def plot(
     format: Annotated[Literal["svg", "png"], Query(description="The kind of image.")] = "svg",
     view: Annotated[Literal["fit", "residuals", "convergence"], Query(description="What to draw.")] = "fit",
     xscale: Annotated[Literal["linear", "log"] | None, Query(description="The scale of the input's axis.")] = None,
+    width: Annotated[int, Query(ge=320, le=2000, description="In CSS pixels. A PNG has twice as many.")] = 720,
 ) -> Response:
     """Fit, and draw the fit."""
-    return await _answer(request, "plot", format=format, view=view, **({"xscale": xscale} if xscale else {}))
+    options = {"format": format, "view": view, "xscale": xscale, "width": str(width)}
+    return await _answer(request, "plot", **{name: value for name, value in options.items() if value})
 
 
 @router.get("/presets", tags=["fitting"], response_model=answers.PresetsAnswer)

@@ -21,9 +21,8 @@ async def health() -> Health:
 
 @router.get("/readyz")
 async def readiness(request: Request) -> Readiness:
-    """Answer once large jobs can run too. A database that is down is reported, and leaves the service ready."""
+    """Answer while the worker can fit, and say whether the database answers too."""
     worker: Worker = request.app.state.worker
-    await worker.pool.warm()
     return Readiness(status="ok", database="ok" if await worker.database.is_available(within=1) else "unavailable")
 
 

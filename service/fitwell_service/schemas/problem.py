@@ -4,6 +4,8 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
+from fitwell_service.schemas.files import FileReading
+
 
 class FieldError(BaseModel):
     """One place in the request, and what is wrong there."""
@@ -21,3 +23,4 @@ class ProblemDetails(BaseModel):
     detail: str = Field(description="The cause and the remedy, for people.")
     errors: list[FieldError] | None = Field(None, description="The places at fault, 20 at most.")
     convergence: dict[str, Any] | None = Field(None, description="The solver's run, where it found no minimum.")
+    file: FileReading | None = Field(None, description="How the upload was read, where it could be.")

@@ -27,7 +27,6 @@ def tight(tight_server):
 
 
 def suspend_the_only_child(server):
-    server.client.get("/readyz")
     for child in server.children():
         child.kill()
     wait_until(lambda: not server.children())
@@ -126,7 +125,6 @@ def test_a_child_that_dies_costs_only_its_own_job(tight):
 
 def test_the_time_limit_stops_the_work_and_a_stalled_upload():
     with serving(timeout_seconds=2) as server, begun(server, 100) as stalled:
-        server.client.get("/readyz")
         [child] = server.children()
         problem(server.client.post("/v1/fit", content=surface(200_000, 4, 12)), 504, "timeout")
         wait_until(lambda: not child.is_running())

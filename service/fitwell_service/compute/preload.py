@@ -1,0 +1,13 @@
+"""Imported by the process that children are forked from, so that a new child is ready in milliseconds."""
+
+# ruff: noqa: F401
+import fitwell_service.compute.child
+import fitwell_service.plots.views
+import fitwell_service.saving
+import fitwell_service.tables.columnar
+import fitwell_service.tables.output
+import fitwell_service.tables.written.delimited
+import fitwell_service.tables.written.grid_table
+from fitwell_service.compute.warming import warm_up
+
+warm_up()
