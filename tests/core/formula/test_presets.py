@@ -90,6 +90,15 @@ def test_a_preset_recovers_its_own_curve_with_no_starts(name):
         assert_array_equal(formula.conventional(found[None])[0], found)
 
 
+@pytest.mark.parametrize("name", [name for name, preset in PRESETS.items() if preset.category != "sensor calibration"])
+def test_a_preset_fits_in_any_units(name):
+    formula, (x, truth, *_) = build_preset(name, {}), CURVES[name]
+    y = curve(formula, x, truth)
+    for x_unit, y_unit in ((1e6, 1e-9), (1e-9, 1e6)):
+        found = curve(formula, x * x_unit, fitted(formula, x * x_unit, y * y_unit)) / y_unit
+        assert_allclose(found, y, atol=1e-8 * np.ptp(y))
+
+
 @pytest.mark.parametrize("name", PRESETS)
 def test_the_table_describes_every_parameter(name):
     formula = build_preset(name, {})
