@@ -15,6 +15,11 @@ def cubic(rows=60, seed=0):
     return {"x": x, "y": 1 + 3 * x - 7 * x**2 + 5 * x**3 + rng.normal(0, 0.1, rows)}
 
 
+def pasted(answer):
+    x = np.array(answer["grid"]["axes"][0]["values"])
+    return eval(answer["equation"].removeprefix("y = ").replace("^", "**"), {"x": x})
+
+
 def powers(degree):
     return np.arange(degree + 1)[:, None]
 
@@ -175,13 +180,18 @@ def test_what_dependent_inputs_leave_open_has_no_error_and_no_band(api):
 def test_the_equation_reproduces_the_predictions(api, offset, intercept):
     data = cubic()
     answer = api.fit({"x": offset + 30 * data["x"], "y": data["y"]}, polynomial(3, intercept=intercept))
-    x = np.array(answer["grid"]["axes"][0]["values"])
-    pasted = eval(answer["equation"].removeprefix("y = ").replace("^", "**"), {"x": x})
-    assert_allclose(pasted, answer["grid"]["value"], 1e-8)
+    assert_allclose(pasted(answer), answer["grid"]["value"], 1e-8)
     assert answer["statistics"]["rank"] == 3 + intercept
     assert answer["statistics"]["r_squared_centred"] == intercept
     if offset != 2000:
         assert ("ill_conditioned_coefficients" in codes(answer)) == (offset > 0)
+
+
+@pytest.mark.parametrize("degree", [20, 41, 100])
+def test_the_equation_holds_at_any_degree(api, degree):
+    x = 3 + np.cos(np.linspace(0, np.pi, 500))
+    answer = api.fit({"x": x, "y": 1 + np.abs(x - 3.2)}, polynomial(degree))
+    assert_allclose(pasted(answer), answer["grid"]["value"], 1e-9)
 
 
 def test_a_linear_formula_is_solved_exactly(api):

@@ -14,10 +14,11 @@ import numpy as np
 from fitwell_core.arrays import EPSILON, Flags, Floats, Integers
 from fitwell_core.formula.tree import Expr
 from fitwell_core.polynomial.terms import Term, Terms
-from fitwell_core.polynomial.written import centred_form, raw_form
+from fitwell_core.polynomial.written import Scaling, centred_form, chebyshev_form, raw_form
 
 # The share of its value that a polynomial may lose to rounding in raw powers: in the equation, and in exported code.
 RAW_FORM_ERROR, EXPORT_ERROR = 1e-9, 1e-13
+CENTRED_ERROR = 1e-11  # and in powers of t, which only a degree past about 15 exceeds
 
 
 class Polynomial:
@@ -107,13 +108,16 @@ class Polynomial:
         return self.raw_rounding(coefficients) <= tolerance * np.abs(theta).sum(1)
 
     def tree(self, theta: Floats, coefficients: Floats | None = None, tolerance: float = EXPORT_ERROR) -> Expr:
-        """In raw powers where they are accurate enough, and otherwise centred."""
+        """In the plainest form that is accurate enough."""
         raw = self.coefficients(theta[None]) if coefficients is None else coefficients[None]
         if self.suits_raw_powers(theta[None], raw, tolerance)[0]:
             return raw_form(self.terms, raw[0])
         ones = np.ones_like(self.centre)
         centred = self._to_powers(0 * ones, ones, ones)[0] @ theta
-        return centred_form(self.terms, centred, self.centre[0], self.half_width[0], self.reach[0])
+        scaling = Scaling(self.centre[0], self.half_width[0], self.reach[0])
+        if EPSILON * np.abs(centred).sum() <= max(tolerance, CENTRED_ERROR) * np.abs(theta).sum():
+            return centred_form(self.terms, centred, scaling)
+        return chebyshev_form(self.terms, theta, scaling)
 
 
 class _Plan(NamedTuple):

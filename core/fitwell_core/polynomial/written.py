@@ -1,30 +1,55 @@
-"""A fitted polynomial as an expression, to be printed."""
+"""A fitted polynomial as an expression, to be printed. Each form is longer than the one before, and loses less."""
 
+import math
 from collections.abc import Callable
-from functools import reduce
+from functools import cache, reduce
+from typing import NamedTuple
 
 from fitwell_core.arrays import Floats
 from fitwell_core.formula.tree import Binary, Expr, Input, Number
 from fitwell_core.polynomial.terms import Terms
 
 
+class Scaling(NamedTuple):
+    """Each is (k,): t = (x − centre)/half_width, and reach is the largest |x|."""
+
+    centre: Floats
+    half_width: Floats
+    reach: Floats
+
+
 def raw_form(terms: Terms, coefficients: Floats) -> Expr:
     return _sum(terms, coefficients, lambda i, power: _raised(Input(terms.inputs[i]), power))
 
 
-def centred_form(terms: Terms, coefficients: Floats, centre: Floats, half_width: Floats, reach: Floats) -> Expr:
-    """In powers of the shifted and scaled inputs that the basis is built on."""
+def centred_form(terms: Terms, coefficients: Floats, scaling: Scaling) -> Expr:
+    """In powers of t."""
+    return _in_scaled_inputs(terms, coefficients, scaling, _raised)
 
+
+def chebyshev_form(terms: Terms, theta: Floats, scaling: Scaling) -> Expr:
+    """In the basis itself, each Tⱼ as a product over its roots, in which nothing cancels."""
+
+    def factors(t: Expr, degree: int) -> list[Expr]:
+        square = Binary("^", t, Number(2.0))
+        roots = (math.cos((2 * i + 1) * math.pi / (2 * degree)) for i in range(degree // 2))
+        lead: list[Expr] = [Number(2.0 ** (degree - 1))] if degree > 1 else []
+        return [*lead, *_raised(t, degree % 2), *(Binary("-", square, Number(root**2)) for root in roots)]
+
+    return _in_scaled_inputs(terms, theta, scaling, factors)
+
+
+def _in_scaled_inputs(
+    terms: Terms, coefficients: Floats, scaling: Scaling, of_t: Callable[[Expr, int], list[Expr]]
+) -> Expr:
     def factors(i: int, power: int) -> list[Expr]:
         x, (used, can_centre) = Input(terms.inputs[i]), terms.powers[i]
+        centre, half_width, reach = (float(values[i]) for values in scaling)
         plain = used[0] if can_centre else power
-        shifted = Binary("-" if centre[i] >= 0 else "+", x, Number(abs(float(centre[i]))))
-        return [
-            *_raised(Binary("/", x, Number(float(reach[i]))), plain),
-            *_raised(Binary("/", shifted, Number(float(half_width[i]))), power - plain),
-        ]
+        t = Binary("/", Binary("-" if centre >= 0 else "+", x, Number(abs(centre))), Number(half_width))
+        return [*_raised(Binary("/", x, Number(reach)), plain), *of_t(t, power - plain)]
 
-    return _sum(terms, coefficients, factors)
+    return _sum(terms, coefficients, cache(factors))
 
 
 def _sum(terms: Terms, coefficients: Floats, factors: Callable[[int, int], list[Expr]]) -> Expr:
