@@ -1,0 +1,61 @@
+"""In process: how time and peak memory grow at ten times the usual size, and the core beside np.polyfit.
+
+OPENBLAS_NUM_THREADS=1 python benchmarks/growth.py
+"""
+
+import timeit
+import tracemalloc
+
+import numpy as np
+
+from cells import growth, plate, sensors, surface, wave
+from fitwell_core.diagnostics import diagnose
+from fitwell_core.fit import fit
+from fitwell_core.options import FitOptions
+from fitwell_core.polynomial.terms import of_degree
+from fitwell_core.rows import ArrayRows, Block
+from fitwell_service import jobs
+from fitwell_service.operations.context import Context
+
+# name: (operation, request maker, the usual size)
+CASES = {
+    "Rows, polynomial": ("fit", wave, 500_000),
+    "Rows, formula": ("fit", growth, 500_000),
+    "Inputs at degree 1, on 10,000 rows": ("fit", lambda rng, terms: surface(rng, 10_000, terms, 1), 50),
+    "Groups, polynomial": ("groups", lambda rng, groups: sensors(rng, 20 * groups), 20_000),
+    "Groups, formula": ("groups", lambda rng, groups: plate(rng, 20 * groups), 10_000),
+    "Grid points": ("fit", lambda rng, points: wave(rng, 100, grid={"x": {"points": points}}), 100_000),
+}
+
+
+def cost(call):
+    """Seconds, and the most MiB that numpy and Python held at once."""
+    seconds = min(timeit.repeat(call, number=1, repeat=3))
+    tracemalloc.start()
+    call()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return seconds, peak / 2**20
+
+
+def main():
+    rng = np.random.default_rng()
+    print("| What grows | From | Time | Memory |\n| --- | --- | --- | --- |")
+    for name, (operation, make, size) in CASES.items():
+        both = (jobs.Job(operation, jobs.encode(make(rng, count))) for count in (size, 10 * size))
+        (time, memory), (more_time, more_memory) = (cost(lambda job=job: jobs.run(job, Context())) for job in both)
+        times, memories = f"{time * 1e3:,.0f} → {more_time * 1e3:,.0f} ms", f"{memory:,.0f} → {more_memory:,.0f} MiB"
+        print(f"| {name} | {size:,} | {times} | {memories} |", flush=True)
+
+    x, y = wave(rng, 1_000_000)["data"].values()
+    rows = ArrayRows(Block((x[None],), y[None], None, np.arange(len(y))[None]), np.array([len(y)]))
+    ours, our_memory = cost(lambda: diagnose(fit(rows, of_degree(("x",), 10, True), FitOptions())))
+    theirs, their_memory = cost(lambda: np.polyfit(x, y, 10))
+    print(
+        f"\nA million rows at degree 10: {ours * 1e3:.0f} ms and {our_memory:.0f} MiB, against np.polyfit's "
+        f"{theirs * 1e3:.0f} ms and {their_memory:.0f} MiB: {theirs / ours:.1f}×"
+    )
+
+
+if __name__ == "__main__":
+    main()
