@@ -22,32 +22,36 @@ _LOG_OF_BASE = {"log": 1.0, "log10": np.log(10.0), "log2": np.log(2.0)}
 class Draws:
     """`residuals` are weighted, and `thinning` is how many rows of the whole table each row of `block` stands for."""
 
-    def __init__(self, model: Formula, block: Block, axes: list[Axis], residuals: Floats, thinning: Floats) -> None:
-        self.model, self.block, self.axes, self.residuals, self.thinning = model, block, axes, residuals, thinning
-        self.interest = interest(block, residuals)
+    def __init__(
+        self, model: Formula, block: Block, residuals: Floats, thinning: Floats, lanes: int, each: int, seed: int
+    ) -> None:
+        self.model, self.block, self.residuals, self.thinning = model, block, residuals, thinning
+        self.each, self.count, self.seed = each, lanes * each, seed
+        self.axes, self.interest = [Axis.of(x) for x in block.inputs], interest(block, residuals)
+        self.rng = np.random.default_rng([seed, 0])
         self.values: dict[str, Floats] = {}
+        self.places: dict[int, Place] = {}
 
-    def draw(self, recipe: Recipe, given: Floats, count: int, seed: int) -> Floats:
+    def follow(self, recipe: Recipe, given: Floats) -> Floats:
         """(B, N, p). `given`, (p,), is NaN for the parameters that are to be drawn."""
-        model, self.count = self.model, count
-        ordinary = np.exp(0.7 * np.random.default_rng([seed, 0]).standard_normal((model.width, 1, count)))
+        model = self.model
+        ordinary = self.rng.lognormal(0.0, 0.7, (model.width, 1, self.count))
         known = np.where(model.linear, 0.0, given)[:, None, None]
         self.values = dict(zip(model.free, np.where(np.isnan(known), ordinary, known), strict=True))
         for _ in range(1 + recipe.is_circular):
-            self.rng = np.random.default_rng([seed, 1])
-            self.places: dict[int, Place] = {}
+            self.rng, self.places = np.random.default_rng([self.seed, 1]), {}
             for rule in recipe.rules:
-                self._follow(rule)
+                self._obey(rule)
                 if rule.is_final and model.is_bounded:
                     self._confine(sorted(rule.lever.names))
         if model.is_bounded:
             self._confine(model.free)
-        theta = np.empty((model.width, len(self.residuals), count))
+        theta = np.empty((model.width, len(self.residuals), self.count))
         for column, name in zip(theta, model.free, strict=True):
             column[:] = self.values[name]
         return theta.transpose(1, 2, 0)
 
-    def _follow(self, rule: Rule) -> None:
+    def _obey(self, rule: Rule) -> None:
         lever, other, part = rule.lever, rule.other, rule.lever.node
         if rule.demand is Demand.CYCLES:
             return self._turn(lever)
@@ -77,13 +81,13 @@ class Draws:
                 ratio = self._change(other, here, elsewhere) / self._change(part, here, elsewhere)
                 self._scale(lever, ratio * self._size(1.2) * self._sign(0.5), near)
             case Demand.SPREAD:
-                self._scale(lever, self._size(0.7) * self._sign(0.6) / self._change(part, here, near), near)
+                self._scale(lever, self._size(0.7) * self._direction() / self._change(part, here, near), near)
             case Demand.UNIT:
                 self._aim(lever, self._size(0.1 if varies(part) and not is_beside else 1.0), here)
             case Demand.EXPONENT:
                 steep = 1 / np.abs(np.log(self._value(other, near) / self._value(other, here)))
                 is_steep = (self.rng.random(self.count) < 0.4) & (steep > 1e-3) & (steep < 300)
-                self._aim(lever, np.where(is_steep, steep, 1.0) * self._size(0.7) * self._sign(0.65), here)
+                self._aim(lever, np.where(is_steep, steep, 1.0) * self._size(0.7) * self._direction(), here)
             case Demand.BASE:
                 self._aim(lever, np.exp(self._size(0.7) * self._sign(0.5) / self._change(other, here, near)), here)
 
@@ -168,6 +172,12 @@ class Draws:
 
     def _sign(self, chance_of_plus: float) -> Floats:
         return np.where(self.rng.random(self.count) < chance_of_plus, 1.0, -1.0)
+
+    def _direction(self) -> Floats:
+        """A sign that the first two lanes fix, lest every lane prefer the same wrong one."""
+        signs = self._sign(0.62)
+        signs[: self.each], signs[self.each : 2 * self.each] = 1.0, -1.0
+        return signs
 
     def _change(self, expr: Expr, start: Spot, end: Spot) -> Floats:
         return np.asarray(np.abs(self._value(expr, end) - self._value(expr, start)))

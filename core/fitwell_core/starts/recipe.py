@@ -56,7 +56,10 @@ class Recipe(NamedTuple):
 
 
 def write_recipe(expr: Expr, linear: set[str], given: set[str]) -> Recipe:
-    writer = _Writer(linear, given)
+    # Only an input gives a scale, so ka in exp(-ka*x) outranks ka in ka - ke. A draft finds what the inputs settle.
+    draft = _Writer(linear, given, reserved=set(parameter_names(expr)))
+    draft.visit(expr, may_vanish=True)
+    writer = _Writer(linear, given, reserved=draft.final)
     writer.demand(Demand.RESPONSE, writer.visit(expr, may_vanish=True), expr)
     for levers, other in writer.postponed:
         writer.demand(Demand.SHARE, levers, other)
@@ -100,8 +103,9 @@ def _through(node: Expr, levers: list[Lever]) -> list[Lever]:
 
 
 class _Writer:
-    def __init__(self, linear: set[str], given: set[str]) -> None:
+    def __init__(self, linear: set[str], given: set[str], reserved: set[str]) -> None:
         self.linear = linear
+        self.reserved = reserved  # kept out of rules in which nothing varies
         self.valued = linear | given  # at least relative to others
         self.final = set(self.valued)
         self.read: set[str] = set()
@@ -149,9 +153,14 @@ class _Writer:
     def _first_free(self, levers: list[Lever]) -> Lever | None:
         return next((v for v in levers if v.names.isdisjoint(self.final if v.is_tied else self.valued)), None)
 
+    def _unreserved(self, levers: list[Lever]) -> list[Lever]:
+        return [lever for lever in levers if lever.names.isdisjoint(self.reserved)]
+
     def _sum(self, node: Expr, terms: list[Expr], may_vanish: bool) -> list[Lever]:
         visited = [(term, self.visit(term, may_vanish=True)) for term in terms]
         visited = [(term, levers) for term, levers in visited if not vanishes_with(term, self.linear)]
+        if not varies(node):
+            visited = [(term, self._unreserved(levers)) for term, levers in visited]
         settled = [term for term, levers in visited if not self._first_free(levers)]
         # Constants come last, so that they can cancel all the rest.
         loose = sorted((pair for pair in visited if self._first_free(pair[1])), key=lambda pair: not varies(pair[0]))
@@ -216,7 +225,7 @@ class _Writer:
         if name in ("sqrt", "abs") or (name in LOGARITHMS and not varies(argument)):
             return _through(node, levers)
         if name in LOGARITHMS | NARROW or not varies(argument):
-            self.demand(Demand.UNIT, levers, argument)
+            self.demand(Demand.UNIT, levers if varies(argument) else self._unreserved(levers), argument)
         else:
             self.demand(Demand.CYCLES if name in PERIODIC else Demand.SPREAD, levers, argument)
         return []

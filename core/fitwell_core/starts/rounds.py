@@ -1,0 +1,83 @@
+"""The search's budget: what each lane of a round tries, and when rounds end.
+
+All of it counts evaluations and depends on the formula alone, never on the clock or on the rest of the batch.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fitwell_core.arrays import Flags, Floats, Integers
+from fitwell_core.starts.anatomy import Anatomy
+
+SAME = 1e-4  # two SSEs this close, relatively, are taken for one minimum
+RUNNERS_UP = 4  # the minima, after the best, that lanes build on
+MOST_SWAPS = 16
+
+
+class Round(NamedTuple):
+    """A lane's candidates are its parent, reordered, with some parameters drawn anew."""
+
+    parent: Integers  # (lanes,) its rank among the distinct minima so far
+    order: Integers  # (lanes, d)
+    is_drawn: Flags  # (lanes, draws, d)
+
+    @property
+    def lanes(self) -> int:
+        return len(self.parent)
+
+    @property
+    def draws(self) -> int:
+        return int(self.is_drawn.shape[1])
+
+
+def most_rounds(anatomy: Anatomy) -> int:
+    return 6 + 3 * len(anatomy.parts)
+
+
+def plan(anatomy: Anatomy, number: int, has_parents: bool) -> Round:
+    size, parts, rng = len(anatomy.names), anatomy.parts, np.random.default_rng([number, 2])
+    lanes, draws = _budget(anatomy, has_parents)
+    lane = np.arange(lanes)
+    is_drawn = np.ones((lanes, size), bool)
+    if has_parents and len(parts):
+        # Parts take turns. Some lanes draw a second part too, and the last ones draw everything.
+        is_drawn = parts[(lane // 2 + number * lanes // 2) % len(parts)]
+        is_drawn |= parts[rng.integers(len(parts), size=lanes)] & (rng.random((lanes, 1)) < 0.25)
+        is_drawn[-max(2, 8 - len(parts)) :] = True
+    parent = np.where(lane % 2, 0, 1 + lane // 2 % RUNNERS_UP)
+    redrawing = Round(parent, np.tile(np.arange(size), (lanes, 1)), is_drawn[:, None].repeat(draws, 1))
+    if not (has_parents and anatomy.swaps):
+        return redrawing
+    return Round(*map(np.concatenate, zip(redrawing, _swapping(anatomy, number, draws, rng), strict=True)))
+
+
+def is_finished(
+    anatomy: Anatomy, sse: Floats, number: int, idle: Integers, has_pattern: Flags, is_weak: Flags
+) -> Flags:
+    """`sse`, (B, lanes so far), is in rising order, and `idle` counts the rounds since its first entry fell."""
+    is_agreed = (sse <= sse[:, :1] * (1 + SAME)).mean(1) > 0.75
+    if len(anatomy.parts) or anatomy.angles:
+        return (is_agreed & ~has_pattern & (number == 0)) | (idle > 1 + has_pattern)
+    # Noise has minima without number, and none is worth a long search.
+    return np.where(has_pattern, is_agreed & (number > 0), is_agreed | (is_weak & (number > 0))) | (idle > has_pattern)
+
+
+def _budget(anatomy: Anatomy, has_parents: bool) -> tuple[int, int]:
+    if len(anatomy.parts) or anatomy.angles:
+        return min(12 + 3 * len(anatomy.parts), 48), 48
+    if len(anatomy.names) <= 2 and len(anatomy.free) <= 4:
+        return (10, 24) if has_parents else (4, 12)
+    return (16, 48) if has_parents else (8, 24)
+
+
+def _swapping(anatomy: Anatomy, number: int, draws: int, rng: np.random.Generator) -> Round:
+    """Lanes in which two parts of the best fit change places, and draw more or fewer of their other parameters anew."""
+    lanes, size = min(len(anatomy.swaps), MOST_SWAPS), len(anatomy.names)
+    pairs = np.array(anatomy.swaps)[(np.arange(lanes) + number * lanes) % len(anatomy.swaps)]
+    lane, order = np.arange(lanes)[:, None], np.tile(np.arange(size), (lanes, 1))
+    order[lane, pairs] = pairs[:, ::-1]
+    is_reshaped = anatomy.companions[pairs].any(1)
+    is_reshaped[lane, pairs] = False
+    is_chosen = rng.random((lanes, draws, size)) < np.linspace(0, 1.3, draws)[:, None]
+    return Round(np.zeros(lanes, int), order, is_reshaped[:, None] & is_chosen)
