@@ -18,6 +18,7 @@ from fitwell_service.limits import Limits
 from fitwell_service.operations.context import Answer, Context
 from fitwell_service.operations.fit import fit
 from fitwell_service.operations.groups import flat_table, groups
+from fitwell_service.operations.plot import plot
 from fitwell_service.schemas.files import FileOptions
 from fitwell_service.schemas.requests import FitRequest, GroupsRequest
 from fitwell_service.tables.files import read_file
@@ -36,7 +37,7 @@ def run_fit(arguments: Namespace) -> int:
                 if isinstance(request, GroupsRequest)
                 else fit(request, table, _CONTEXT)
             )
-            image = arguments.plot and _draw(request, table, kind_of(arguments.plot))
+            image = arguments.plot and plot(request, table, _CONTEXT, {"format": kind_of(arguments.plot)})[0]
         if arguments.output:
             write_whole(arguments.output, _encoded(answer, kind_of(arguments.output)))
         if image:
@@ -70,10 +71,6 @@ def _load(arguments: Namespace) -> tuple[FitRequest, Table]:
 def _read(source: str, options: FileOptions) -> Table:
     content = sys.stdin.buffer.read() if source == "-" else Path(source).read_bytes()
     return read_file(content, source, options, _CONTEXT.limits)
-
-
-def _draw(request: FitRequest, table: Table, kind: str) -> bytes:
-    return jobs.OPERATIONS["plot"].perform(request, table, _CONTEXT, {"format": kind}).body
 
 
 def _encoded(answer: Answer, kind: str) -> bytes:

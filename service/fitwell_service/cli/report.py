@@ -36,6 +36,11 @@ def warnings(answer: Answer) -> list[str]:
     return [
         *(f"No fit for {count:,} of {total:,} groups. [{code}]" for code, count in failures.most_common()),
         *(f"Flagged in {count:,} of {total:,} groups. [{code}]" for code, count in flagged.most_common()),
+        *(
+            f"{' and '.join(map(repr, alike))} in {name} are separate groups. If they are one, spell them alike."
+            for name, sets in answer.get("file", {}).get("similar_labels", {}).items()
+            for alike in sets
+        ),
     ]
 
 

@@ -53,6 +53,10 @@ class FileReading(BaseModel):
     sheet: str | None = Field(None, description="The sheet that was read.")
     header_line: int | None = Field(None, description="The line that names the columns; 0 where none does.")
     units: dict[str, str] | None = Field(None, description="Each column's entry in the units row.")
+    similar_labels: dict[str, list[list[str]]] | None = Field(
+        None,
+        description="For each `group_by` column, labels that were kept apart though they differ only as if mistyped.",
+    )
     skipped: list[SkippedLines] | None = Field(
         None, description="Lines left out, but for empty ones; 100 runs at most."
     )

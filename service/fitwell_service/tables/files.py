@@ -11,6 +11,8 @@ from fitwell_service.tables.json_body import read_json_file
 from fitwell_service.tables.table import Table
 
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # in order of preference: nearly any bytes are valid cp1252
+_LONG_TEXT = 2**18
+_NUL_PADDING = re.compile(rb'(?<!\0)\0++(?![^\t\r\n,;|" ])')
 _JSON = re.compile(rb'\s*(\{\s*["}]|\[\s*[\[\]{])')
 _OTHER_FORMATS = {
     b"\xd0\xcf\x11\xe0": "an old .xls workbook, or one with a password. Save it as .xlsx without a password, or as CSV",
@@ -38,6 +40,11 @@ def read_file(content: bytes | memoryview, filename: str, options: FileOptions, 
     for signature, advice in _OTHER_FORMATS.items():
         if start.startswith(signature):
             raise UnreadableError(f"The file is {advice}.", "/data")
+    if _LONG_TEXT < len(content) <= budget.limit // 8 and not options.last_line:  # each byte may be an empty cell
+        from fitwell_service.tables.written.bulk import read_bulk
+
+        if table := read_bulk(content, lambda part: _read_text(bytes(part), filename, options, Budget(budget.limit))):
+            return table
     return _read_text(bytes(content), filename, options, budget)
 
 
@@ -59,6 +66,8 @@ def to_utf8(content: bytes) -> tuple[bytes, str]:
     matches = from_bytes(content, cp_isolation=_ENCODINGS, threshold=10, preemptive_behaviour=False)
     match = min(matches, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
     text = b"\0" if match is None else content if match.encoding == "utf_8" else str(match).encode()
+    if b"\0" in text:
+        text = _NUL_PADDING.sub(b"", text)  # as fixed-width fields leave after their text
     if match is None or b"\0" in text:
         raise UnreadableError(
             "The file is not xlsx, Parquet or Arrow, nor text in UTF-8, Windows-1252 or UTF-16 with a byte-order mark. "

@@ -1,5 +1,6 @@
 """Named columns, as operations see them. A column is converted, and judged, only when it is asked for."""
 
+import unicodedata
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -114,4 +115,5 @@ def listed(names: Sequence[str]) -> str:
 
 
 def _plain(name: str) -> str:
-    return " ".join(name.lstrip("#% ").split()).casefold()  # a header may have been read as a comment
+    """A name without what people take for no difference, or the mark of a header that was read as a comment."""
+    return " ".join(unicodedata.normalize("NFKC", name).lstrip("#% ").replace("_", " ").split()).casefold()

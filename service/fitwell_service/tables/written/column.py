@@ -27,9 +27,9 @@ class Column:
 
     @cached_property
     def present(self) -> Flags:
-        present = strings.to_numpy(pc.binary_length(self.text)) > 8  # longer than any word for "missing"
-        short = np.flatnonzero(~present)
-        present[short] = ~strings.missing(self.text.take(short))
+        present = strings.starts_with_digit(self.text)
+        others = np.flatnonzero(~present)
+        present[others] = ~strings.missing(self.text.take(others))
         return present
 
     @cached_property
@@ -80,6 +80,24 @@ class Column:
             return self.plain
         return self._with_stored(self.amounts.values(decimal))
 
+    def words_matching(self, pattern: str) -> Integers:
+        """The rows whose cell matches, of those that start with no digit: few, in a column of values."""
+        if self.plain is not None:
+            return np.zeros(0, np.intp)
+        rows = np.flatnonzero(~strings.starts_with_digit(self.text) & self.present)
+        return rows[strings.matches(self.text.take(rows), pattern)]
+
+    def labels_matching(self, pattern: str) -> Integers:
+        """The rows whose cell matches, in a column whose cells repeat."""
+        codes, labels = self.coded
+        return np.flatnonzero(strings.matches(labels, pattern)[codes])
+
+    @cached_property
+    def coded(self) -> tuple[Integers, Strings]:
+        """Each row's index into the distinct cells, and those cells."""
+        coded = self.text.dictionary_encode()
+        return strings.to_numpy(coded.indices), coded.dictionary
+
     @property
     def unit(self) -> str:
         return "" if self.plain is not None else self.amounts.unit
@@ -97,8 +115,8 @@ class Column:
 
 
 def spread(rows: Integers, count: int) -> Integers:
-    """About `count` of the rows: the first ones, and others from all over."""
+    """About `count` of the rows: some from the start, from all over and from the end."""
     if len(rows) <= count:
         return rows
-    half = count // 2
-    return rows[np.r_[:half, np.linspace(half, len(rows) - 1, half).astype(int)]]
+    third = count // 3
+    return rows[np.r_[:third, np.linspace(third, len(rows) - third - 1, third).astype(int), -third:0]]

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from pyarrow import csv
 
 from fitwell_core.arrays import Integers
@@ -41,7 +40,7 @@ class DelimitedGrid(Grid):
 
     def __init__(self, text: bytes, delimiter: str, width: int, budget: Budget) -> None:
         self.delimiter, self.width, self._budget = delimiter, width, budget
-        line_count = int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord("\n")))
+        line_count = text.count(b"\n")
         budget.spend(line_count * width * _CELL_BYTES)
         columns, odd = self._parse(_mend_quotes(text, delimiter))
         count = len(columns[0]) + len(odd)
@@ -50,7 +49,7 @@ class DelimitedGrid(Grid):
         self.lines = np.arange(1, count + 1)
         if count < line_count:
             self._count_line_breaks(columns, odd)
-        self._columns = [pc.utf8_trim_whitespace(column) for column in columns]
+        self._columns = [strings.trimmed(column) for column in columns]
 
     def row(self, row: int) -> list[str]:
         if row in self._odd:

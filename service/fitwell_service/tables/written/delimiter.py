@@ -10,7 +10,9 @@ from fitwell_service.tables.written.spelling import is_value
 
 _DELIMITERS = "\t;|, "
 _EXCEL_HINT = re.compile(rb'"?sep=([\t;|,])"?\n')
-_SAMPLED_LINES = 20  # at the start, and as many from all over
+_TELLING_LINE = re.compile(rb"(?m)^(?!# )[^\n\d]*+\d.*")
+_TOP_BYTES = 2**16
+_SAMPLED_LINES = 15  # from each of the three
 
 
 class Split(NamedTuple):
@@ -18,25 +20,30 @@ class Split(NamedTuple):
 
     delimiter: str
     width: int  # the usual number of cells, in rows that hold values
+    has_header: bool  # whether a line at the top has a name for each of them, where two or more hold values
     characters: int  # in cells that are values
     share: float  # of cells that are values
 
 
 def find_split(text: bytes, delimiter: str | None) -> Split:
-    """The right delimiter is the one that leaves the most in cells that are numbers or dates."""
-    lines = _sample(text)
+    """The right delimiter is the one that suits the header, and leaves the most in cells that are numbers or dates."""
+    lines, top = _sample(text), text[:_TOP_BYTES].decode(errors="ignore").split("\n")[:_SAMPLED_LINES]
     if not delimiter and (hint := _EXCEL_HINT.match(text)):
         delimiter = hint[1].decode()
     if delimiter:
-        return _split(lines, delimiter)
+        return _split(lines, top, delimiter)
     present = [mark for mark in _DELIMITERS if any(mark in line for line in lines)]
-    splits = {mark: _split(lines, mark) for mark in present}
+    splits = {mark: _split(lines, top, mark) for mark in present}
     spaces = splits.pop(" ", None)
-    best = max(splits.values(), key=lambda split: split.characters, default=None)
+    best = max(splits.values(), key=lambda split: (split.has_header, split.characters), default=None)
     if best is None:
-        return spaces or _split(lines, ",")
-    # Text has spaces too, so they must do better than a comma cell for cell, and cannot beat the other marks.
-    if spaces and spaces.share > best.share and (best.delimiter == "," or 4 * best.characters < spaces.characters):
+        return spaces or _split(lines, top, ",")
+    # Text has spaces too, so they must do better than a comma cell for cell, and far better than other marks.
+    if (
+        spaces
+        and spaces.has_header >= best.has_header
+        and spaces.share > best.share * (1 if best.delimiter == "," else 4)
+    ):
         return spaces
     return best
 
@@ -50,19 +57,18 @@ def split_line(line: str, delimiter: str) -> list[str]:
 
 
 def _sample(text: bytes) -> list[str]:
-    """Lines with a digit in them, which passes over any run of empty rows, but for comments."""
-    digit, starts, end = re.compile(rb"\d"), {}, 0
-    for step in range(2 * _SAMPLED_LINES):
-        found = digit.search(text, max(end, len(text) * (step - _SAMPLED_LINES) // _SAMPLED_LINES))
-        if not found:
+    """Lines from the start, from all over and from the end, passing over comments and lines without a digit."""
+    places = [0] * _SAMPLED_LINES + [len(text) * step // _SAMPLED_LINES for step in range(_SAMPLED_LINES)]
+    lines, end = [], 0
+    for place in places + [len(text) - 500] * _SAMPLED_LINES:
+        if not (found := _TELLING_LINE.search(text, max(place, end))):
             break
-        end = text.index(b"\n", found.start())
-        starts[text.rfind(b"\n", 0, found.start()) + 1] = end
-    lines = [text[start:end].decode() for start, end in starts.items()] or [text[: text.index(b"\n")].decode()]
-    return [line for line in lines if not line.startswith("# ")] or lines
+        lines.append(found[0].decode())
+        end = found.end()
+    return lines or [text[: text.index(b"\n")].decode()]
 
 
-def _split(lines: list[str], delimiter: str) -> Split:
+def _split(lines: list[str], top: list[str], delimiter: str) -> Split:
     rows = [split_line(line[: 64 * MAX_COLUMNS], delimiter) for line in lines]
     characters: Counter[int] = Counter()
     values: Counter[int] = Counter()
@@ -71,4 +77,8 @@ def _split(lines: list[str], delimiter: str) -> Split:
         characters[len(row)] += sum(map(len, found))
         values[len(row)] += len(found)
     width = max(values, key=lambda width: (values[width], width))
-    return Split(delimiter, width, characters.total(), values.total() / sum(min(len(row), 100) for row in rows))
+    headings = (split_line(line, delimiter) for line in top if values[width] > len(rows))
+    has_header = any(len(cells) == width and not any(map(is_value, cells)) and any(cells) for cells in headings)
+    return Split(
+        delimiter, width, has_header, characters.total(), values.total() / sum(min(len(row), 100) for row in rows)
+    )

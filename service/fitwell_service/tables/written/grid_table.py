@@ -1,5 +1,6 @@
 """The table in a text file or a sheet."""
 
+import unicodedata
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from fitwell_core.arrays import Floats
 from fitwell_core.errors import InvalidError
 from fitwell_service.schemas.files import FileOptions
-from fitwell_service.tables.table import Keys, Table
+from fitwell_service.tables.table import Keys, Table, keys_of
 from fitwell_service.tables.written import strings
 from fitwell_service.tables.written.column import Column
 from fitwell_service.tables.written.grid import Grid
@@ -18,6 +19,7 @@ from fitwell_service.tables.written.reader import ColumnReader
 
 class GridTable(Table):
     is_file = True
+    reading: dict[str, Any]
 
     def __init__(self, grid: Grid, options: FileOptions, source: dict[str, Any]) -> None:
         """`source` is what is already known of how the file was read."""
@@ -32,6 +34,7 @@ class GridTable(Table):
         super().__init__(list(self._columns))
         self._unnamed = {name for name, heading in zip(names, given, strict=False) if layout.heading and not heading}
         self._grid, self._rows, self._header = grid, layout.rows, layout.top.header
+        self.first_line = int(grid.lines[layout.rows[0]])
         self.reading = source | {
             "columns": self.names,
             "rows": len(layout.rows),
@@ -46,10 +49,11 @@ class GridTable(Table):
         return self._reader.read(name, self._columns[name])
 
     def keys(self, name: str) -> Keys:
-        coded = self._columns[name].text.dictionary_encode()
-        return strings.to_numpy(coded.indices).astype(np.intp), [
-            label or None for label in coded.dictionary.to_pylist()
-        ]
+        codes, cells = self._columns[name].coded
+        merged, labels = keys_of([unicodedata.normalize("NFC", cell) or None for cell in cells.to_pylist()])
+        if alike := _lookalikes(labels):
+            self.reading.setdefault("similar_labels", {})[name] = alike
+        return merged[codes], labels
 
     def candidates(self) -> list[str]:
         found = [name for name, column in self._columns.items() if column.holds_values]
@@ -68,6 +72,28 @@ class GridTable(Table):
 
     def describe_row(self, row: int) -> str:
         return self._grid.describe(self._rows[row])
+
+    def plain_decimal(self) -> str | None:
+        """The decimal mark, if every line from the first row on has just plain numbers between its delimiters."""
+        columns, delimiter = self._columns.values(), self.reading["delimiter"]
+        if self.reading["encoding"] == "utf-16" or delimiter == " " or len(columns) != self._grid.width:
+            return None
+        if any(column.plain is None or not column.holds_values for column in columns):
+            return None
+        if any(self.numbers(name).dtype != float for name in self.names) or self._rows[-1] < len(self._grid.lines) - 1:
+            return None
+        marks = {column.mark for column in columns} - {None}
+        return self.reading.get("decimal", ".") if len(marks) == 1 or delimiter == "," else None
+
+
+def _lookalikes(labels: list[str | None]) -> list[list[str]]:
+    """Labels that may be one, typed in two ways. They stay apart, since AA and Aa may well be two."""
+    spellings: dict[str, list[str]] = {}
+    for label in filter(None, labels):
+        spellings.setdefault(" ".join(unicodedata.normalize("NFKC", label).casefold().rstrip(".").split()), []).append(
+            label
+        )
+    return [alike for alike in spellings.values() if len(alike) > 1][:20]
 
 
 def _is_marginal(column: Column) -> bool:

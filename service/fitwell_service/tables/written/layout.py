@@ -80,7 +80,7 @@ class Layout:
             if not (self._shape.is_comment(cells) or self._shape.is_note(cells)):
                 if not self._shape.leads_with_word(cells):
                     break
-                undecided = undecided or not next(filter(None, cells)).endswith(":")
+                undecided = undecided or ":" not in next(filter(None, cells))
             if not undecided or self.rows[place] - self.rows[place - 1] > 1:
                 end, undecided = place, False
         for row in self.rows[end:].tolist():
@@ -91,9 +91,8 @@ class Layout:
 
     def _comments(self) -> Flags:
         first, found = self.columns[0], np.zeros(len(self.rows), bool)
-        if first.plain is None:
-            for place in np.flatnonzero(first.present & strings.matches(first.text, f"(?s){COMMENT_MARK}.*")):
-                found[place] = self._shape.is_comment(self._grid.row(self.rows[place]))
+        for place in first.words_matching(f"(?s){COMMENT_MARK}.*"):
+            found[place] = self._shape.is_comment(self._grid.row(self.rows[place]))
         return found
 
     def _repeats(self, cells: list[str]) -> Flags:

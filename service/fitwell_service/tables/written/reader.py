@@ -12,10 +12,9 @@ from fitwell_service.schemas.files import FileOptions
 from fitwell_service.tables.table import Table, ambiguity
 from fitwell_service.tables.written import strings
 from fitwell_service.tables.written.column import Column
-from fitwell_service.tables.written.dates import compact_dates, read_dates
+from fitwell_service.tables.written.dates import numbers_as_dates, read_dates
 from fitwell_service.tables.written.numerals import OTHER_MARK
 
-_DATE_NAME = re.compile(r"date|datum|fecha|day|time", re.I)
 _MARK_NAMES = {".": "point", ",": "comma"}
 
 
@@ -31,7 +30,7 @@ class ColumnReader:
         if column.plain is None and column.holds_dates:
             return self._dates(name, column)
         values = self._table.finite(name, self._numbers(name, column))
-        dates = compact_dates(values) if _DATE_NAME.search(name) else None
+        dates = numbers_as_dates(name, values)
         return values if dates is None else dates
 
     def _dates(self, name: str, column: Column) -> Floats:

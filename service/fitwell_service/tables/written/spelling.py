@@ -46,8 +46,10 @@ DATE = rf"{_WEEKDAY}(?P<day>{_CALENDAR_DAY})(?:(?:t|,? +){_CLOCK} ?{_ZONE})?"
 
 # Each is replaced by its plain form before a cell is read.
 TYPOGRAPHY = {"\u00a0": " ", "\u202f": " ", "\u2009": " ", "\u2212": "-", "\u2013": "-", "\u200b": "", "\ufeff": ""}
+TYPOGRAPHY |= {chr(ord(simple) + 0xFEE0): simple for simple in "0123456789.,+-"}  # the full-width forms
 AS_TEXT = r"""^'|^="|"$"""  # how a spreadsheet is told to keep a number as text
 
+_AS_TEXT = re.compile(AS_TEXT)
 _TYPOGRAPHY = str.maketrans(TYPOGRAPHY)
 _AMOUNT = rf"[-+(<>]? ?(?:(?:{CURRENCY}) ?)?[-+]?(?:{numeral('.')}|{numeral(',')})(?: ?[%€°][cf]?| {UNIT})?[-)]?"
 _VALUE = re.compile(rf"{_AMOUNT}|{DATE}|\d+:\d\d(?::\d\d)?(?:[.,]\d+)?(?: ?[ap]m)?|[-+]?inf(?:inity)?", re.I)
@@ -78,4 +80,4 @@ def is_unit(cell: str) -> bool:
 
 
 def _plain(cell: str) -> str:
-    return re.sub(AS_TEXT, "", cell.translate(_TYPOGRAPHY))
+    return _AS_TEXT.sub("", cell if cell.isascii() else cell.translate(_TYPOGRAPHY))

@@ -21,6 +21,17 @@ def filled(text: Strings) -> Flags:
     return to_numpy(pc.binary_length(text)) > 0
 
 
+def trimmed(text: Strings) -> Strings:
+    content = text.buffers()[2]
+    if not content or np.frombuffer(content, np.int8).min() > ord(" "):  # bytes beyond ASCII are negative
+        return text
+    return pc.utf8_trim_whitespace(text)
+
+
+def starts_with_digit(text: Strings) -> Flags:
+    return to_numpy(pc.and_(pc.greater_equal(text, "0"), pc.less(text, ":")))
+
+
 def contains(text: Strings, part: str) -> Flags:
     return to_numpy(pc.match_substring(text, part))
 

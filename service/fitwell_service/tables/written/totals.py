@@ -7,7 +7,6 @@ from collections.abc import Callable
 import numpy as np
 
 from fitwell_core.arrays import Flags, Floats
-from fitwell_service.tables.written import strings
 from fitwell_service.tables.written.column import Column
 
 _SUM = (
@@ -37,12 +36,11 @@ class Totals:
         """Fill in `found` and `doubtful`. Without `at_end`, the last row is known to be data."""
         labels: dict[int, str] = {}
         for column in self._columns:
-            if column.plain is None:
-                rows = np.flatnonzero(strings.matches(column.text, LABEL))
-                if column in self._values:
-                    self.found[rows] = True
-                else:
-                    labels.update(zip(rows.tolist(), column.text.take(rows).to_pylist(), strict=True))
+            if column in self._values:
+                self.found[column.words_matching(LABEL)] = True
+            elif column.plain is None:
+                rows = column.labels_matching(LABEL)
+                labels.update(zip(rows.tolist(), column.text.take(rows).to_pylist(), strict=True))
         self._subtotals(labels, self._count - (not at_end))
         if at_end:
             self._labelled_end(labels)
@@ -65,15 +63,17 @@ class Totals:
         data = ~self.found & (np.arange(self._count) < first)
         if not data.any():
             return
-        rows = [row for row in range(first, self._count) if not self.found[row]][:20]
-        for row in rows:
-            clear = _CLEAR_LABEL.fullmatch(labels[row])
-            if _MEAN_OR_SUM.search(labels[row]) and any(
-                self._agrees(row, data, statistic, any if clear else all) for statistic in (np.nansum, _mean)
-            ):
-                self.found[first:] = True
-                return
-        self.doubtful = next((row for row in rows if _CLEAR_LABEL.fullmatch(labels[row])), None)
+        rows = range(first, self._count)[:20]
+        if any(self.found[row] or self._sums_up(row, labels[row], data) for row in rows):
+            self.found[first:] = True
+        else:
+            self.doubtful = next((row for row in rows if _CLEAR_LABEL.fullmatch(labels[row])), None)
+
+    def _sums_up(self, row: int, label: str, data: Flags) -> bool:
+        """One sum or mean bears out a label such as Total. One such as Total protein needs every value to be one."""
+        needed = any if _CLEAR_LABEL.fullmatch(label) else all
+        agrees = (self._agrees(row, data, statistic, needed) for statistic in (np.nansum, _mean))
+        return bool(_MEAN_OR_SUM.search(label)) and any(agrees)
 
     def _unlabelled_end(self) -> None:
         """A last row of sums. With a gap where every other row has an entry it is a total; otherwise it may be."""
@@ -111,6 +111,14 @@ class Totals:
             dates = column.plain is None and column.holds_dates
             self._numbers[column] = np.full(self._count, np.nan) if dates else column.values(column.mark or ".")
         return self._numbers[column]
+
+
+def may_be_sum(values: Floats) -> bool:
+    """Whether the last value leaves open that its row is one of totals."""
+    with np.errstate(all="ignore"):
+        total = values[:-1].sum()
+        total = np.nansum(values[:-1]) if np.isnan(total) else total
+        return not abs(total - values[-1]) > _ROUNDING * abs(values[-1])
 
 
 def _mean(values: Floats) -> float:

@@ -27,7 +27,10 @@ from fitwell_service.tables.written.workbook_size import unpack_within
 def read_workbook(content: bytes | memoryview, options: FileOptions, budget: Budget) -> Table:
     with _refusing_damage():
         book = CalamineWorkbook.from_filelike(io.BytesIO(unpack_within(content, budget)))
-        grids = {name: SheetGrid(book.get_sheet_by_name(name), budget) for name in _sheets(book, options.sheet)}
+        grids = {
+            name: SheetGrid(book.get_sheet_by_name(name, load_merged_cells=True), budget)
+            for name in _sheets(book, options.sheet)
+        }
     tables = [name for name, grid in grids.items() if grid.holds_table()]
     if len(tables) > 1:
         raise ambiguity(f"Several sheets hold a table: {listed(tables)}. Set `file.sheet` to one of them.", "sheet")

@@ -15,7 +15,7 @@ _CELL_BYTES = 48
 _MAX_PARTS = 10_000
 _TAG = rb"<(?:[\w.-]+:)?"
 _PLACE = rb"""[^<>]*?\sr\s*=\s*["']"""
-_FILLED_CELL = re.compile(_TAG + rb"c(?=\s)" + _PLACE + rb"([A-Za-z]+)(\d+)[^<>]*(?<!/)>")
+_FILLED_CELL = re.compile(_TAG + rb"c(?=\s)" + _PLACE + rb"([A-Za-z]+)(\d++)[^<]*+(?!</|" + _TAG + rb"c[\s/>])")
 _ANY_PLACE = re.compile(rb"""\sr\s*=\s*["']([A-Za-z]*)(\d+)""")
 _UNPLACED_CELL = re.compile(_TAG + rb"c(?=[\s/>])(?!" + _PLACE + rb")")
 _ROW = re.compile(_TAG + rb"row[\s/>]")

@@ -1,0 +1,171 @@
+"""The command as it is typed. Most cases call `main`; those about the process itself start one."""
+
+import csv
+import json
+import os
+import pty
+import resource
+import signal
+import subprocess
+import sys
+import termios
+from pathlib import Path
+
+import numpy as np
+import pyarrow.parquet as pq
+import pytest
+
+from fitwell_service.cli import main
+from servers import FITWELL
+from table_files import workbook
+
+X = np.arange(12.0)
+Y = 5 * np.exp(-0.3 * X) + 1 + np.random.default_rng(0).normal(0, 0.02, 12)
+ROWS = [f"{x},{y}" for x, y in zip(X, Y, strict=True)]
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("data.csv").write_text("\n".join(["x,y", *ROWS]))
+    Path("groups.csv").write_text(
+        "\n".join(["id,x,y", *(f"{id},{row}" for id in ("007", "=b") for row in ROWS), "c,1,"])
+    )
+
+
+@pytest.fixture
+def fitwell(capsys):
+    def run(line, *more):
+        try:
+            status = main([*line.split(), *more])
+        except SystemExit as exit:
+            status = exit.code
+        return status, *capsys.readouterr()
+
+    return run
+
+
+def test_the_report(fitwell):
+    status, out, err = fitwell("fit data.csv --degree 1")
+    slope = next(line.split() for line in out.splitlines() if line.startswith("x "))
+    assert status == 0 and out.startswith("y = ") and "R²" in out
+    assert float(slope[1]) == pytest.approx(np.polyfit(X, Y, 1)[0], 1e-7)
+    assert "[lack_of_fit]" in err and "lack_of_fit" not in out
+
+
+def test_json_is_the_answer_of_the_service(fitwell, client):
+    request = {"model": {"kind": "formula", "formula": "-a*exp(-k*x)+c", "parameters": {"c": {"fixed": 1.0}}}}
+    parts = {"request": (None, json.dumps(request | {"loss": "huber"})), "data": Path("data.csv").read_bytes()}
+    expected = client.post("/v1/fit", files=parts).json()
+    assert json.loads(fitwell("fit data.csv --formula -a*exp(-k*x)+c --fix c=1 --loss huber --json")[1]) == expected
+    Path("request.json").write_text(json.dumps(request | {"loss": "cauchy"}))
+    assert json.loads(fitwell("fit data.csv --request request.json --loss huber --json")[1]) == expected
+
+
+def test_a_request_may_bring_its_data(fitwell):
+    request = {"data": {"x": list(X), "y": list(Y)}, "model": {"kind": "polynomial", "degree": 2}}
+    Path("request.json").write_text(json.dumps(request))
+    assert fitwell("fit --request request.json")[1] in fitwell("fit data.csv --degree 2")[1]
+
+
+def test_groups(fitwell):
+    status, out, err = fitwell("fit groups.csv --formula a*exp(-k*x)+c --group-by ID --output fits.csv")
+    rows = list(csv.DictReader(Path("fits.csv").read_text().splitlines()))
+    assert status == 0 and "2 of 3 groups" in out and "No fit for 1 of 3" in err
+    assert [row["id"] for row in rows] == ["007", "'=b", "c"]
+    assert float(rows[0]["k"]) == pytest.approx(0.3, abs=0.01) and rows[2]["k"] == ""
+
+
+def test_one_fit_is_written_as_its_coefficients(fitwell):
+    assert fitwell("fit data.csv --degree 2 --output fit.parquet")[0] == 0
+    assert pq.read_table("fit.parquet")["value"].to_pylist() == pytest.approx(np.polyfit(X, Y, 2)[::-1])
+
+
+@pytest.mark.parametrize(
+    ("line", "status", "words"),
+    [
+        ("data.csv", 2, "--degree"),
+        ("--degree 1", 2, "DATA"),
+        ("data.csv --degree two", 2, "whole number"),
+        ("data.csv --degree 1 --output fit.txt", 2, ".parquet"),
+        ("data.csv --degree 1 --output nowhere/fit.csv", 2, "no folder"),
+        ("data.csv --degree 1 --output link.csv", 2, "overwrite the input"),
+        ("data.csv --degree 1 --fix a=1", 2, "formula"),
+        ("missing.csv --degree 1", 1, "missing.csv: No such file"),
+        ("data.csv --degree 1 --response z", 1, "'x', 'y'"),
+        ("data.csv --degree 1 --confidence 95", 1, "--confidence: "),
+        ("data.csv --degree 1 --last-line 0", 1, "--last-line: "),
+        ("data.csv --formula a*epx(x)", 1, "exp"),
+        ("book.xlsx --degree 1", 1, "Set --sheet"),
+        ("book.xlsx --degree 1 --sheet A", 1, "with --response"),
+        ("data.csv --request data.csv", 1, "JSON"),
+    ],
+)
+def test_refusals_speak_of_flags(fitwell, line, status, words):
+    Path("link.csv").symlink_to("data.csv")
+    rows = [["a", "b", "c"], [1, 2, 3], [4, 5, 7]]
+    Path("book.xlsx").write_bytes(workbook(A=rows, B=rows))
+    result = fitwell(f"fit {line}")
+    assert result[:2] == (status, "") and words in result[2]
+
+
+def test_control_characters_do_not_reach_the_terminal(fitwell):
+    Path("odd.csv").write_text(
+        "\n".join(["id,x\x1b[2J,y\x9b\u202e", *(f"\x1b]0;a\x07,{row}" for row in ROWS)]), "utf-8"
+    )
+    for flags in ("", "--group-by id", "--response z"):
+        printed = "".join(fitwell(f"fit odd.csv --degree 1 {flags}")[1:])
+        assert "\\x1b" in printed and printed.replace("\n", "").isprintable()
+
+
+def test_a_plot_goes_by_its_extension(fitwell):
+    assert fitwell("fit data.csv --degree 2 --plot fit.PNG")[0] == 0
+    assert Path("fit.PNG").read_bytes().startswith(b"\x89PNG")
+
+
+def test_presets_are_listed(fitwell):
+    assert "michaelis_menten" in fitwell("presets")[1]
+
+
+def test_a_failed_write_leaves_the_old_file():
+    Path("fit.json").write_text("old")
+    result = subprocess.run(
+        [FITWELL, "fit", "data.csv", "--degree", "1", "--output", "fit.json"],
+        capture_output=True,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100)),
+        env=os.environ | {"PYTHONDONTWRITEBYTECODE": "1"},
+    )
+    assert (result.returncode, result.stderr) == (1, b"fitwell: fit.json: File too large.\n")
+    assert Path("fit.json").read_text() == "old" and len(list(Path().iterdir())) == 3
+
+
+def test_a_closed_pipe_ends_it_quietly():
+    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+    with subprocess.Popen([FITWELL, "fit", "-", "--degree", "3"], **pipes) as process:
+        process.stdout.close()
+        process.stdin.write(Path("data.csv").read_bytes())
+        process.stdin.close()
+        assert (process.stderr.read(), process.wait()) == (b"", 141)
+
+
+def test_a_terminal_shows_progress_and_ctrl_c_ends_it_quietly():
+    rng = np.random.default_rng(0)
+    Path("noise.csv").write_text("id,x,y\n" + "".join(f"{n // 20},{n % 20},{rng.normal()}\n" for n in range(200_000)))
+    screen, terminal = pty.openpty()
+    termios.tcsetwinsize(terminal, (24, 80))
+    command = [FITWELL, "fit", "noise.csv", "--group-by", "id", "--formula", "a*sin(b*x+c)+d*exp(k*x)", "-o", "o.csv"]
+    with subprocess.Popen(command, stderr=terminal) as process:
+        os.close(terminal)
+        shown = b""
+        while b"groups" not in shown:
+            shown += os.read(screen, 1000)
+        process.send_signal(signal.SIGINT)
+        assert process.wait() == 130
+    assert b"Traceback" not in os.read(screen, 10_000) and not Path("o.csv").exists()
+    os.close(screen)
+
+
+def test_help_loads_no_library():
+    script = "import sys\nfrom fitwell_service.cli import main\ntry: main(['fit', '-h'])\nfinally: print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
+    assert "--degree" in loaded and not {"numpy", "pydantic", "pyarrow"} & set(loaded)

@@ -1,0 +1,102 @@
+import json
+from datetime import datetime
+
+import numpy as np
+import pytest
+
+from fitwell_core.errors import InvalidError, UnreadableError
+from fitwell_service.tables.json_body import split_json
+from fitwell_service.tables.table import keys_of, keys_of_integers
+from table_files import columns, read
+
+
+@pytest.fixture(params=["", ', "other": NaN'], ids=["quick reader", "general reader"])
+def table_of(request):
+    return lambda data: split_json(f'{{"data": {data}{request.param}}}'.encode(), "data")[1]
+
+
+def test_the_rest_of_the_request_is_plain():
+    request, table = split_json(b'\xef\xbb\xbf{"model": {"terms": ["x"]}, "at": {"x": [1]}}', "at")
+    assert (request, table.pointer("x", 0)) == ({"model": {"terms": ["x"]}}, "/at/x/0")
+
+
+def test_columns_and_rows_agree(table_of):
+    expected = {"x": [1, 2.5, None], "y": [None, 1e20, 3]}
+    assert columns(table_of('{"x": [1, 2.5, null], "y": [NaN, 100000000000000000000, 3]}')) == expected
+    assert columns(table_of('[{"x": 1}, {"y": 1e20, "x": 2.5}, {"x": null, "y": 3}]')) == expected
+
+
+def test_numbers_are_exact(table_of):
+    values = (np.random.default_rng(0).normal(size=2000) * 10.0 ** np.arange(-300, 300, 0.3)).tolist()
+    assert columns(table_of(json.dumps({"x": values}))) == {"x": values}
+
+
+@pytest.mark.parametrize("cell", ["true", '"3"', "Infinity", "1e999", "9" * 400, "[3]", "[]", "{}", '"2024-01-01"'])
+def test_a_bad_cell_is_pointed_at(table_of, cell):
+    for data, pointer in (
+        (f'{{"a/b": [1, {cell}]}}', "/data/a~1b/1"),
+        (f'[{{"a/b": 1}}, {{"a/b": {cell}}}]', "/data/1/a~1b"),
+    ):
+        with pytest.raises(InvalidError) as caught:
+            table_of(data).numbers("a/b")
+        assert [fault.pointer for fault in caught.value.faults] == [pointer]
+
+
+def test_unused_columns_may_hold_anything(table_of):
+    assert table_of('{"x": [1], "a": [[true]], "b": 5}').numbers("x").tolist() == [1]
+
+
+def test_dates(table_of):
+    table = table_of('{"t": [null, "2024-02-01", "2024-02-01T06:00+05:30"], "u": ["2024-02-01", "2024-02-30"]}')
+    assert table.numbers("t").tolist() == [None, datetime(2024, 2, 1), datetime(2024, 2, 1, 0, 30)]
+    with pytest.raises(InvalidError, match="row 1"):
+        table.numbers("u")
+
+
+@pytest.mark.parametrize(
+    ("cells", "codes", "labels"),
+    [
+        ("[9007199254740993, 9007199254740992, 9007199254740993]", [0, 1, 0], [2**53 + 1, 2**53]),
+        ('["007", "7", 7, null, NaN]', [0, 1, 2, 3, 3], ["007", "7", 7, None]),
+        ("[100000000000000000001, 1]", [0, 1], ["100000000000000000001", 1]),
+    ],
+)
+def test_keys(table_of, cells, codes, labels):
+    found = table_of(f'{{"id": {cells}}}').keys("id")
+    assert (found[0].tolist(), found[1]) == (codes, labels)
+
+
+def test_true_is_not_merged_with_one(table_of):
+    with pytest.raises(InvalidError, match="row 1"):
+        table_of('{"id": [1, true]}').keys("id")
+
+
+def test_both_ways_to_number_keys_agree():
+    values = np.random.default_rng(0).integers(-9, 9, 300).repeat(2)
+    (codes, labels), (other_codes, other_labels) = keys_of_integers(values), keys_of(values.tolist())
+    assert (codes.tolist(), labels) == (other_codes.tolist(), other_labels)
+
+
+@pytest.mark.parametrize("body", [b"", b'{"data": [1,', b"[" * 10**5 + b"]" * 10**5, b'{"a": "\xff"}'], ids=len)
+def test_unreadable(body):
+    with pytest.raises(UnreadableError, match="JSON"):
+        split_json(body, "data")
+
+
+@pytest.mark.parametrize("body", [b"[]", b'{"data": 1}', b'{"data": [[1]]}', b'{"data": {"x": [1], "x": [2]}}'])
+def test_wrong_shapes(body):
+    with pytest.raises(InvalidError):
+        split_json(body, "data")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '{"x": [1, 2], "note": ["a", "b"]}',
+        '{"data": {"x": [1, 2]}, "model": {}}',
+        '[{"x": 1, "note": "a"}, {"x": 2}]',
+        '{"x": 1}\r\n\r\n{"x": 2}\n',
+    ],
+)
+def test_json_files(text):
+    assert columns(read(text.encode("utf-16"))) == {"x": [1, 2]}
