@@ -1,5 +1,6 @@
 """Every failure as an RFC 9457 problem: one table from exception to status and code."""
 
+import errno
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -69,6 +70,9 @@ def problem_from(error: Exception) -> Problem:
             return Problem(error.status_code, code, detail, headers=error.headers or {})
         case MemoryError():
             return Problem(422, "limit_exceeded", "The job needs more memory than there is. Send a smaller one.")
+        case OSError(errno=errno.EMFILE | errno.ENFILE | errno.ENOMEM | errno.ENOSPC):
+            log.warning("out of memory, disk or file descriptors", exc_info=error)
+            return Problem(503, "busy", "The machine has no room for another job. Try again shortly.")
         case _:
             log.error("unexpected error", exc_info=error)
             return Problem(500, "internal_error", "This is a fault in fitwell. Report it with the X-Request-ID header.")

@@ -30,8 +30,18 @@ _TUNING = {
 }
 
 
+class _Supervisor(Multiprocess):
+    def terminate_all(self) -> None:
+        """Let go of the port first. While the workers finish, a proxy is then refused and tries another replica."""
+        for listener in self.sockets:
+            listener.close()
+        super().terminate_all()
+
+
 def serve(host: str | None = None, port: int | None = None, workers: int | None = None) -> None:
     """Serve until a signal says to stop. An argument that is None comes from the environment, or is the default."""
+    if os.name == "nt":
+        sys.exit("fitwell serve needs Linux or macOS. On Windows, use Docker or WSL.")
     given = {"FITWELL_HOST": host, "FITWELL_PORT": port, "FITWELL_WORKERS": workers}
     os.environ.update({name: str(value) for name, value in given.items() if value is not None} | _TUNING)
     try:
@@ -57,7 +67,8 @@ def serve(host: str | None = None, port: int | None = None, workers: int | None 
     )
     with tempfile.TemporaryDirectory(prefix="fitwell-metrics-") as folder, config.bind_socket() as listener:
         os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
-        supervisor = Multiprocess(config, [listener])
+        listener.listen(config.backlog)  # a caller who comes before the workers are up waits for them
+        supervisor = _Supervisor(config, [listener])
         supervisor.run()
     if any(worker.exitcode == STARTUP_FAILURE for worker in supervisor.processes):
         sys.exit(STARTUP_FAILURE)

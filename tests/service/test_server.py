@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import socket
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
@@ -56,7 +57,12 @@ def test_nothing_outlives_a_killed_supervisor(pair):
     wait_until(lambda: have_ended(processes))
 
 
-def test_sigterm_finishes_what_is_in_flight():
+def is_refused(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) != 0
+
+
+def test_sigterm_finishes_what_is_in_flight_and_takes_nothing_new():
     body = surface(20_000, 1, 2)
     with serving() as server:
         [child] = server.children()
@@ -66,6 +72,7 @@ def test_sigterm_finishes_what_is_in_flight():
             processes = server.processes()
             os.killpg(server.process.pid, signal.SIGTERM)
             wait_until(lambda: "Shutting down" in server.log.read_text())
+            wait_until(lambda: is_refused(server.port))
             child.resume()
             arriving.send(body[1000:])
             assert [connection.getresponse().status for connection in (running, arriving)] == [200, 200]

@@ -43,7 +43,8 @@ class _Child:
         return self._connection.recv_bytes()
 
     def kill(self) -> None:
-        self._process.kill()
+        if self._process.is_alive():
+            self._process.kill()
         self._connection.close()
 
 
