@@ -14,7 +14,7 @@ from pathlib import Path
 import httpx
 import psutil
 
-FITWELL = str(Path(sys.executable).with_name("fitwell"))
+FITWELL = os.environ.get("FITWELL_TESTS_COMMAND") or str(Path(sys.executable).with_name("fitwell"))
 
 
 def free_port():
