@@ -8,7 +8,7 @@ import numpy as np
 import orjson
 from python_multipart.multipart import parse_options_header
 
-from fitwell_core.errors import InvalidError
+from fitwell_core.errors import FitwellError, InvalidError
 from fitwell_service.limits import Limits
 from fitwell_service.operations import curves
 from fitwell_service.operations.compare import compare
@@ -16,6 +16,7 @@ from fitwell_service.operations.context import Answer, Context
 from fitwell_service.operations.expand import expand
 from fitwell_service.operations.fit import fit
 from fitwell_service.operations.groups import flat_table, groups
+from fitwell_service.operations.plot import plot
 from fitwell_service.schemas import requests
 from fitwell_service.schemas.base import Schema, validate
 from fitwell_service.schemas.files import FileOptions
@@ -55,7 +56,12 @@ class Operation(NamedTuple):
 
 def run(job: Job, context: Context) -> Reply:
     request, table = parse(job, context.limits)
-    return OPERATIONS[job.operation].perform(request, table, context, job.options)
+    try:
+        return OPERATIONS[job.operation].perform(request, table, context, job.options)
+    except FitwellError as error:
+        if table is not None and table.reading:
+            error.extras["file"] = table.reading  # how it was read may be the cause
+        raise
 
 
 def parse(job: Job, limits: Limits) -> tuple[Any, Table | None]:
@@ -89,8 +95,6 @@ def _groups(request: requests.GroupsRequest, table: Table, context: Context, opt
 
 
 def _plot(request: requests.FitRequest, table: Table, context: Context, options: Mapping[str, str]) -> Reply:
-    from fitwell_service.operations.plot import plot  # matplotlib loads slowly
-
     return Reply(*plot(request, table, context, options))
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from fitwell_core import progress
 from fitwell_core.errors import InvalidError, LimitError, pointer_to
 from fitwell_core.formula.model import Formula, ParameterSpec, build_formula
 from fitwell_core.formula.presets import build_preset
@@ -59,6 +60,7 @@ def make_plan(
     request: FittingRequest, model: ModelSpec, table: Table, limits: Limits, keys: Sequence[str] = ()
 ) -> Plan:
     """`keys` are columns that name groups."""
+    progress.report("plan")
     weighting = roles.weight_column(request, table)
     taken = {*keys, weighting.column} if weighting else set(keys)
     response = None if request.response is None else table.resolve(request.response, "/response")
@@ -117,6 +119,7 @@ def _parsed(terms: Sequence[str], table: Table, limits: Limits) -> list[dict[str
         raise LimitError(f"There are more than {limits.max_terms:,} terms. Use fewer.", "/model/terms")
     parsed = []
     for place, text in enumerate(terms):
+        progress.report("plan")
         pointer = pointer_to("model", "terms", place)
         try:
             powers = parse_term(text)
