@@ -23,6 +23,7 @@ format: .venv/has-tools
 
 openapi: .venv/has-service
 	$(BIN)/python openapi/generate.py
+	$(BIN)/python examples/generate.py
 
 images: .venv/has-tools
 	$(BIN)/python docs/make_images.py
