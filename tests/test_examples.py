@@ -1,0 +1,71 @@
+"""The README's commands, the ready requests, and the links between the pages."""
+
+import json
+import re
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from calls import codes, column
+from fitwell_service.schemas.examples import EXAMPLES
+from servers import FITWELL
+
+ROOT = Path(__file__).parents[1]
+COMMANDS = re.findall(r"^```sh\n(.*?)^```", (ROOT / "README.md").read_text(encoding="utf-8"), re.M | re.S)
+FILES = {path.stem: json.loads(path.read_text()) for path in (ROOT / "examples").glob("*.json")}
+
+
+def run(command):
+    return subprocess.check_output(["sh", "-ec", command], cwd=ROOT, text=True, timeout=120)
+
+
+def test_the_readmes_commands(server):
+    start, parabola, logistic, _, command_line = COMMANDS
+    assert "fitwell serve" in run(start.replace("make", "make --dry-run"))
+
+    answer = json.loads(run(parabola.replace("http://127.0.0.1:8000", f"--noproxy '*' {server.url}")))
+    assert_allclose(column(answer), np.polyfit([0, 1, 2, 3], [1.1, 1.9, 5.2, 9.8], 2)[::-1])
+    assert len(answer["grid"]["value"]) == 101
+    assert answer["convergence"]["history"]["sse"][-1] == answer["statistics"]["sse"]
+
+    answer = json.loads(run(logistic.replace("http://127.0.0.1:8000", f"--noproxy '*' {server.url}")))
+    assert_allclose(column(answer), [1, 150, -0.8], 0.25)
+    assert "R²" in run(command_line.replace(".venv/bin/fitwell", FITWELL))
+
+
+def test_the_files_are_the_requests_that_swagger_offers():
+    assert {name: example["value"] for name, example in EXAMPLES["fit"].items()} == FILES
+
+
+@pytest.mark.parametrize("name", sorted(FILES))
+def test_a_ready_request_converges_with_no_needless_warning(api, name):
+    answer = api.call("fit", **FILES[name])
+    assert answer["convergence"]["converged"]
+    assert codes(answer) == ({"rank_deficient"} if name == "three-points" else set())
+
+
+@pytest.mark.parametrize(
+    ("name", "truth"), [("cubic-descent", [1, 3, -7, 5]), ("surface-descent", [22, 4, 7, 1, -6, 1])]
+)
+def test_the_descents_find_the_curves_that_made_their_data(api, name, truth):
+    answer = api.call("fit", **FILES[name])
+    assert (np.abs(column(answer) - truth) < 3 * column(answer, "std_error")).all()
+
+
+@pytest.mark.parametrize("operation", sorted(EXAMPLES.keys() - {"fit"}))
+def test_the_other_routes_answer_their_examples(api, operation):
+    for example in EXAMPLES[operation].values():
+        assert api.send("fit/groups" if operation == "groups" else operation, **example["value"]).status_code == 200
+
+
+@pytest.mark.parametrize("page", [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))], ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+        target = page.parent / file if file else page
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.M)
+            assert anchor in [re.sub(r"[^\w-]", "", heading.lower().replace(" ", "-")) for heading in headings]
