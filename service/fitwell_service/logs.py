@@ -2,6 +2,7 @@
 
 import logging
 import traceback
+import warnings
 from contextvars import ContextVar
 from datetime import UTC, datetime
 from typing import Any
@@ -32,7 +33,12 @@ class JsonFormatter(logging.Formatter):
 def configure(level: str) -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(JsonFormatter())
-    logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
-    logging.captureWarnings(True)
-    for name in ("fitwell_service", "uvicorn"):  # other libraries' chatter could hold queries and their values
+    # Other libraries' lesser messages quote what they are given: queries, labels, bytes of an upload.
+    logging.basicConfig(handlers=[handler], level=logging.ERROR, force=True)
+    for name in ("fitwell_service", "uvicorn"):
         logging.getLogger(name).setLevel(level.upper())
+    warnings.showwarning = _log_warning
+
+
+def _log_warning(_message: Warning | str, category: type[Warning], filename: str, lineno: int, *_: Any) -> None:
+    logging.getLogger(__name__).warning("%s at %s:%d", category.__name__, filename, lineno)

@@ -4,13 +4,14 @@ import errno
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from http import HTTPStatus
+from http import HTTPMethod, HTTPStatus
 from typing import Any
 
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
+from starlette.routing import Match
 
 from fitwell_core.errors import Fault, FitwellError, UnreadableError, pointer_to
 from fitwell_service.jobs import encode
@@ -37,10 +38,9 @@ class Problem(Exception):
     detail: str
     faults: Sequence[Fault] = ()
     extras: Mapping[str, Any] = field(default_factory=dict)
-    headers: Mapping[str, str] = field(default_factory=dict)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Problem, (self.status, self.code, self.detail, self.faults, self.extras, self.headers)
+        return Problem, (self.status, self.code, self.detail, self.faults, self.extras)
 
     def response(self) -> Response:
         body = {
@@ -51,8 +51,7 @@ class Problem(Exception):
         }
         if self.faults:
             body["errors"] = [fault._asdict() for fault in self.faults[:MAX_FAULTS]]
-        headers = {**_HEADERS.get(self.status, {}), **self.headers}
-        return Response(encode({**body, **self.extras}), self.status, headers, MEDIA_TYPE)
+        return Response(encode({**body, **self.extras}), self.status, _HEADERS.get(self.status), MEDIA_TYPE)
 
 
 def problem_from(error: Exception) -> Problem:
@@ -67,7 +66,7 @@ def problem_from(error: Exception) -> Problem:
             return Problem(422, FitwellError.code, f"{faults[0].pointer}: {faults[0].detail}.", faults)
         case HTTPException():
             code, detail = _ROUTING.get(error.status_code, ("refused", error.detail))
-            return Problem(error.status_code, code, detail, headers=error.headers or {})
+            return Problem(error.status_code, code, detail)
         case MemoryError():
             return Problem(422, "limit_exceeded", "The job needs more memory than there is. Send a smaller one.")
         case OSError(errno=errno.EMFILE | errno.ENFILE | errno.ENOMEM | errno.ENOSPC):
@@ -78,7 +77,15 @@ def problem_from(error: Exception) -> Problem:
             return Problem(500, "internal_error", "This is a fault in fitwell. Report it with the X-Request-ID header.")
 
 
-async def answer_error(_request: Request, error: Exception) -> Response:
+async def answer_error(request: Request, error: Exception) -> Response:
     if isinstance(error, ClientDisconnect):
         return Response(status_code=CLIENT_CLOSED)
-    return problem_from(error).response()
+    response = problem_from(error).response()
+    if response.status_code == 405:  # the router lists the methods of only the first route with this path
+        response.headers["Allow"] = ", ".join(method for method in HTTPMethod if _is_routed(request, method))
+    return response
+
+
+def _is_routed(request: Request, method: str) -> bool:
+    scope = {"type": "http", "path": request.scope["path"], "method": method}
+    return any(route.matches(scope)[0] is Match.FULL for route in request.app.routes)

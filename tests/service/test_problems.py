@@ -11,6 +11,7 @@ def test_an_unknown_route_or_method_is_a_problem(client):
     response = client.get("/v1/fit")
     problem(response, 405, "method_not_allowed")
     assert response.headers["allow"] == "POST"
+    assert set(client.post("/v1/fits/a").headers["allow"].split(", ")) >= {"GET", "PUT", "DELETE"}
 
 
 def test_a_body_that_is_not_json_is_a_400(client):
