@@ -4,12 +4,15 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import NamedTuple, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 import numpy as np
 
 from fitwell_core import progress
 from fitwell_core.arrays import Floats, Integers
+
+if TYPE_CHECKING:
+    from fitwell_core.summary import Summary
 
 T = TypeVar("T")
 
@@ -38,6 +41,7 @@ class Block(NamedTuple):
 
 class Rows(ABC):
     counts: Integers  # (B,) the rows of each member, padding apart
+    summary: "Summary | None" = None  # where it is known already, which saves a pass
 
     @abstractmethod
     def reduce(self, function: Callable[[Block], T], merge: Callable[[T, T], T], width: int = 1) -> T:

@@ -39,7 +39,7 @@ class Summary(NamedTuple):
 
 
 def summarise(rows: Rows) -> Summary:
-    return rows.reduce(_of_block, Summary.merge)
+    return rows.summary or rows.reduce(_of_block, Summary.merge)
 
 
 def _of_block(block: Block) -> Summary:

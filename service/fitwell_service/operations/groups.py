@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -30,10 +30,17 @@ _COUNTS = ("rows", "rank", "dof")
 _STATUS = np.array(["ok" if outcome <= Outcome.STOPPED_SHORT else outcome.name.lower() for outcome in Outcome], object)
 
 
+class Grouping(NamedTuple):
+    group_of_row: Integers  # groups are numbered by first appearance
+    labels: dict[str, list[Any]]  # each key column's value for each group
+
+
 def groups(request: GroupsRequest, table: Table, context: Context) -> Answer:
     keys = key_columns(request, table)
     plan = make_plan(request, request.model, table, context.limits, keys)
-    return fit_groups(request, plan, table, dataset.read_columns(table, plan.columns), context)
+    columns = dataset.read_columns(table, plan.columns)
+    answer = fit_groups(request, plan, group_rows(table, keys, {plan.response: columns.length}), columns, context)
+    return answer | ({"file": table.reading} if table.reading else {})
 
 
 def key_columns(request: GroupsRequest, table: Table) -> tuple[str, ...]:
@@ -42,8 +49,10 @@ def key_columns(request: GroupsRequest, table: Table) -> tuple[str, ...]:
     return named_columns(table, request.group_by, "group_by")
 
 
-def fit_groups(request: GroupsRequest, plan: Plan, table: Table, columns: dataset.Columns, context: Context) -> Answer:
-    group_of_row, labels = _group_rows(table, key_columns(request, table), {plan.response: columns.length})
+def fit_groups(
+    request: GroupsRequest, plan: Plan, grouping: Grouping, columns: dataset.Columns, context: Context
+) -> Answer:
+    group_of_row, labels = grouping
     sent = np.bincount(group_of_row)
     plan = plan.for_rows(int(sent.max()), context)
     _check_size(request, plan, len(sent), columns.length, context)
@@ -62,7 +71,7 @@ def fit_groups(request: GroupsRequest, plan: Plan, table: Table, columns: datase
             results.add(numbers[members], result, -1 if scores is None else scores.best[members])
 
     head = {"response": plan.response, "inputs": plan.inputs, "groups": labels, "origins": columns.origins}
-    return head | results.answer() | ({"file": table.reading} if table.reading else {})
+    return head | results.answer()
 
 
 def flat_table(answer: Answer) -> dict[str, Any]:
@@ -150,17 +159,22 @@ class _Results:
         }
 
 
-def _group_rows(table: Table, keys: tuple[str, ...], lengths: dict[str, int]) -> tuple[Integers, dict[str, list[Any]]]:
-    """Each row's group, numbered by first appearance, and each key column's value for each group."""
+def group_rows(table: Table, keys: tuple[str, ...], lengths: dict[str, int]) -> Grouping:
+    """`lengths` are those of other columns, which the keys must match."""
     columns = {key: table.keys(key) for key in keys}
     dataset.common_length(table, lengths | {key: len(codes) for key, (codes, _) in columns.items()})
     (group_of_row, first_labels), *others = columns.values()
     if not others:
-        return group_of_row, {keys[0]: first_labels}
+        return Grouping(group_of_row, {keys[0]: first_labels})
     for codes, labels in others:
         group_of_row = keys_of_integers(group_of_row.astype(np.int64) * len(labels) + codes)[0]
-    firsts = np.flatnonzero(np.diff(np.maximum.accumulate(group_of_row), prepend=-1))
-    return group_of_row, {key: [labels[code] for code in codes[firsts]] for key, (codes, labels) in columns.items()}
+    firsts = first_rows(group_of_row)
+    by_key = {key: [labels[code] for code in codes[firsts]] for key, (codes, labels) in columns.items()}
+    return Grouping(group_of_row, by_key)
+
+
+def first_rows(group_of_row: Integers) -> Integers:
+    return np.flatnonzero(np.diff(np.maximum.accumulate(group_of_row), prepend=-1))
 
 
 def _check_size(request: GroupsRequest, plan: Plan, count: int, length: int, context: Context) -> None:
