@@ -14,6 +14,7 @@ _EXAMPLES = """examples:
   fitwell fit data.csv --degree 2
   fitwell fit decay.xlsx --formula "counts = a*exp(-k*t) + c" --plot decay.png
   fitwell fit sensors.csv --degree 1 --group-by sensor --output fits.csv
+  fitwell fit readings/ --degree 5 --scheduler tcp://scheduler:8786
 
 exit status: 0 fitted, 1 refused or no fit, 2 wrong usage"""
 
@@ -30,7 +31,9 @@ def parse_arguments(argv: Sequence[str] | None) -> Namespace:
         epilog=_EXAMPLES,
         formatter_class=RawDescriptionHelpFormatter,
     )
-    fit.add_argument("data", nargs="?", metavar="DATA", help="a CSV, text, xlsx, JSON, Parquet or Arrow file, or -")
+    formats = "a CSV, text, xlsx, JSON, Parquet or Arrow file; - for standard input; or a folder of Parquet files"
+    fit.add_argument("data", nargs="?", metavar="DATA", help=formats)
+    fit.add_argument("--scheduler", metavar="ADDRESS", help="fit Parquet files on the Dask cluster at tcp://HOST:PORT")
     for add_flags in (_add_model, _add_columns, _add_results, _add_file_options):
         add_flags(fit)
     commands.add_parser("presets", help="list the named formulas")
@@ -102,6 +105,8 @@ def _with_formula_attached(argv: Sequence[str]) -> list[str]:
 def _misuse(arguments: Namespace) -> str | None:
     if arguments.data is None and arguments.request is None:
         return "DATA is missing: name a file, or - for standard input"
+    if arguments.scheduler is not None and not (arguments.scheduler and arguments.data not in (None, "-")):
+        return "--scheduler needs an address, and Parquet files as DATA, which the workers read for themselves"
     if arguments.no_intercept and (arguments.formula or arguments.preset):
         return "--no-intercept is for a polynomial"
     if (arguments.start or arguments.fix) and arguments.degree is not None:

@@ -31,13 +31,7 @@ _CONTEXT = Context(Limits(max_expanded_bytes=2**35, max_terms=20_000, max_work=m
 def run_fit(arguments: Namespace) -> int:
     try:
         with progress_bar():
-            request, table = _load(arguments)
-            answer = (
-                groups(request, table, _CONTEXT)
-                if isinstance(request, GroupsRequest)
-                else fit(request, table, _CONTEXT)
-            )
-            image = arguments.plot and plot(request, table, _CONTEXT, {"format": kind_of(arguments.plot)})[0]
+            request, answer, image = _operate(arguments)
         if arguments.output:
             write_whole(arguments.output, _encoded(answer, kind_of(arguments.output)))
         if image:
@@ -57,6 +51,19 @@ def run_fit(arguments: Namespace) -> int:
     for warning in report.warnings(answer):
         print(f"warning: {harmless(warning)}", file=sys.stderr)
     return _refuse("No group could be fitted.") if "groups" in answer and "ok" not in answer["status"] else 0
+
+
+def _operate(arguments: Namespace) -> tuple[FitRequest, Answer, bytes | None]:
+    """The request, its answer, and the image if one is asked for."""
+    if arguments.scheduler or (arguments.data not in (None, "", "-") and Path(arguments.data).is_dir()):
+        from fitwell_service.cli.folder import fit_folder
+
+        return fit_folder(arguments, _CONTEXT)
+    request, table = _load(arguments)
+    if isinstance(request, GroupsRequest):
+        return request, groups(request, table, _CONTEXT), None
+    answer = fit(request, table, _CONTEXT)
+    return request, answer, arguments.plot and plot(request, table, _CONTEXT, {"format": kind_of(arguments.plot)})[0]
 
 
 def _load(arguments: Namespace) -> tuple[FitRequest, Table]:

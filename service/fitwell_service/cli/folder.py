@@ -1,0 +1,56 @@
+"""`fitwell fit FOLDER`, on this machine or on a Dask cluster."""
+
+import sys
+from argparse import Namespace
+from contextlib import AbstractContextManager
+from pathlib import Path
+
+from fitwell_core.errors import InvalidError
+from fitwell_service.cli.arguments import kind_of
+from fitwell_service.cli.request import build_request, file_options, stored_request
+from fitwell_service.cli.terminal import harmless
+from fitwell_service.folders.executor import Executor, Threads
+from fitwell_service.folders.folder import Folder
+from fitwell_service.folders.groups import groups
+from fitwell_service.folders.rows import load
+from fitwell_service.operations.context import Answer, Context
+from fitwell_service.operations.fit import fit_dataset
+from fitwell_service.operations.groups import key_columns
+from fitwell_service.operations.plan import make_plan
+from fitwell_service.operations.plot import plot_dataset
+from fitwell_service.schemas.requests import FitRequest, GroupsRequest
+from fitwell_service.tables.table import listed
+
+
+def fit_folder(arguments: Namespace, context: Context) -> tuple[FitRequest, Answer, bytes | None]:
+    path, (stored, _) = Path(arguments.data), stored_request(arguments)
+    _check_output(arguments.output, path)
+    with _executor(arguments.scheduler) as executor:
+        folder = Folder(path, file_options(arguments, stored), executor)
+        if folder.passed_over:
+            print(f"warning: Not Parquet, and so not read: {harmless(listed(folder.passed_over))}.", file=sys.stderr)
+        request = build_request(arguments, stored, folder.heading.names)
+        keys = key_columns(request, folder.heading) if isinstance(request, GroupsRequest) else ()
+        plan = make_plan(request, request.model, folder.heading, context.limits, keys)
+        if isinstance(request, GroupsRequest):
+            return request, groups(request, plan, keys, folder, context), None
+        dataset = load(folder, plan)
+        answer = fit_dataset(request, plan, dataset, context)
+        if not arguments.plot:
+            return request, answer, None
+        return request, answer, plot_dataset(request, plan, dataset, context, {"format": kind_of(arguments.plot)})[0]
+
+
+def _executor(address: str | None) -> AbstractContextManager[Executor]:
+    if address is None:
+        return Threads()
+    try:
+        from fitwell_service.folders.cluster import Cluster
+    except ImportError:
+        raise InvalidError('--scheduler needs Dask. In fitwell\'s checkout, run: pip install ".[dask]"') from None
+    return Cluster(address)
+
+
+def _check_output(output: Path | None, folder: Path) -> None:
+    if output and kind_of(output) == "parquet" and output.resolve().is_relative_to(folder.resolve()):
+        raise InvalidError("--output would put a Parquet file among the data, or over it. Write it outside the folder.")

@@ -1,0 +1,107 @@
+"""Where tasks run. Results come back in the order of the tasks, so an answer never depends on timing."""
+
+import os
+import pickle
+from abc import ABC, abstractmethod
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
+from functools import partial
+from itertools import chain, islice
+from tempfile import TemporaryFile
+from typing import Any, Self, TypeAlias, TypeVar
+
+from fitwell_core import progress
+
+Item = TypeVar("Item")
+Piece = TypeVar("Piece")
+Result = TypeVar("Result")
+Split: TypeAlias = Callable[[Item], list[tuple[int, Piece]]]  # into pieces, each with the number of its bucket
+
+TICK_SECONDS = 0.2
+MOST_THREADS = 4  # beyond this, Python's lock leaves little to gain, and each thread takes memory
+
+
+class Executor(ABC):
+    width: int  # how many tasks run at once
+    lookahead: int  # how many may have been started and not yet collected
+    most_held_numbers: int  # a table of this size is read once and kept here
+
+    def map(self, function: Callable[[Item], Result], items: Sequence[Item], stage: str) -> Iterator[Result]:
+        return self._in_order((self._submit(function, item) for item in items), len(items), stage)
+
+    @abstractmethod
+    def shuffle(
+        self, split: Split[Item, Piece], items: Sequence[Item], buckets: int, finish: Callable[[list[Piece]], Result]
+    ) -> Iterator[Result]:
+        """Split every item, and finish each bucket's pieces together. The pieces come in any order."""
+
+    @abstractmethod
+    def _submit(self, function: Callable[[Item], Any], item: Item) -> Any:
+        """Start a task, and give its future."""
+
+    @abstractmethod
+    def _result(self, future: Any, tick: Callable[[], None]) -> Any:
+        """Wait for a future, and call `tick` meanwhile."""
+
+    def _in_order(self, futures: Iterator[Any], count: int, stage: str) -> Iterator[Any]:
+        """Draw on `futures` only a little ahead of the results, which would otherwise pile up behind a slow one."""
+        pending: deque[Any] = deque()
+        for done in range(count):
+            pending.extend(islice(futures, self.lookahead - len(pending)))
+            tick = partial(progress.report, stage, done, count)
+            tick()
+            yield self._result(pending.popleft(), tick)
+
+
+class Threads(Executor):
+    """This machine. pyarrow and numpy release Python's lock while they work."""
+
+    most_held_numbers = 2**23
+
+    def __init__(self) -> None:
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+        self.width = min(cores or 1, MOST_THREADS)
+        self.lookahead = 2 * self.width
+        self._pool, self._is_closed = ThreadPoolExecutor(self.width), False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._is_closed = True
+        self._pool.shutdown(cancel_futures=True)
+
+    def shuffle(
+        self, split: Split[Item, Piece], items: Sequence[Item], buckets: int, finish: Callable[[list[Piece]], Result]
+    ) -> Iterator[Result]:
+        """The pieces wait in a temporary file with no name, which nothing can leave behind."""
+        with TemporaryFile() as spill:
+            places = defaultdict[int, list[int]](list)
+            for bucket, piece in chain.from_iterable(self.map(split, items, "shuffling")):
+                places[bucket].append(spill.tell())
+                pickle.dump(piece, spill, pickle.HIGHEST_PROTOCOL)
+
+            def piece_at(place: int) -> Piece:
+                spill.seek(place)
+                return pickle.load(spill)
+
+            futures = (self._submit(finish, list(map(piece_at, bucket))) for bucket in places.values())
+            yield from self._in_order(futures, len(places), "groups")
+
+    def _submit(self, function: Callable[[Item], Result], item: Item) -> Future[Result]:
+        def run() -> Result:
+            with progress.watching(self._stop_if_closed):
+                return function(item)
+
+        return self._pool.submit(run)
+
+    def _result(self, future: Future[Result], tick: Callable[[], None]) -> Result:
+        while not wait([future], TICK_SECONDS).done:
+            tick()
+        return future.result()
+
+    def _stop_if_closed(self, _: progress.Progress) -> None:
+        """After an error or Ctrl-C, a long task is not waited for."""
+        if self._is_closed:
+            raise CancelledError
