@@ -58,6 +58,7 @@ def explain(error: FitwellError) -> list[str]:
     others = [fault.detail for fault in error.faults[1:6]]
     more = ["There are more."] if len(error.faults) > 6 else []
     detail = re.sub(r"^/([\w/]+):", lambda field: _flag(field[1].replace("/", "."), field[1]) + ":", error.detail)
+    detail = detail.replace("GET /v1/presets", "`fitwell presets`")
     return [re.sub(r"`([\w.]+)`", lambda field: _flag(field[1], field[0]), line) for line in (detail, *others, *more)]
 
 

@@ -45,6 +45,9 @@ SAME = {
     "totals without a label": TEXT + ",16.75\n",
     "totals in a text column": LABELLED + "Total,,16.75\nMax,7,10\n",
     "totals with a gap for a label": LABELLED + ",19,16.75\n",
+    "totals first": LABELLED.replace("a,1,", "Total,19,16.75\na,1,"),
+    "units and types": "x,y\n(s),(°C)\nfloat,float\n" + ROWS,
+    "a first row of words and gaps": LABELLED.replace("a,1,", "blank,,BDL\na,1,"),
     "subtotals": LABELLED.replace("b,4", "a Total,3,-0.75\nb,4") + "b Total,16,17.5\nGrand Total,19,16.75\n",
     "footer": TEXT + "Source: the lab, 2024\n5 rows exported\n",
     "dated footer": TEXT + "\nExported,2024-01-31\n",
@@ -129,6 +132,9 @@ def test_data_that_only_looks_like_totals_is_kept(text):
     [
         (TEXT + "19,16.75\n", "last_line", {6: 5, 7: 6}),
         (LABELLED + "Total,8,11\n", "last_line", {6: 5, 7: 6}),
+        (LABELLED + "\nslope,0.5,0.1\n", "last_line", {7: 5, 8: 6}),
+        (LABELLED + "SD,2.4,4.5\n", "last_line", {6: 5, 7: 6}),
+        ("5,2\n" + TEXT, "header_line", {2: 5}),
         ("0,1\n0.5,2.5\n1.0,3.5\n", "header_line", {0: 3, 1: 2}),
     ],
 )

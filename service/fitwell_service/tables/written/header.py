@@ -36,6 +36,8 @@ def find_top(grid: Grid, rows: Integers, shape: Shape, header_line: int | None) 
         return _below(grid, rows, shape, header)
     if header_line is None and _has_numbers_for_names(grid, shape, rows[start:]):
         return Top(head[start], None, head[start] + 1)
+    if header_line is None:
+        _ask_about_later_header(grid, shape, head[start : start + 20])
     while start and _is_incomplete_data(shape, grid.row(head[start - 1])):
         start -= 1
     return Top(None, None, head[start])
@@ -43,7 +45,7 @@ def find_top(grid: Grid, rows: Integers, shape: Shape, header_line: int | None) 
 
 def column_names(cells: list[str], width: int) -> list[str]:
     cells = [" ".join(cell.split()) for cell in cells] + [""] * (width - len(cells))
-    cells[0] = re.sub(r"^(#+|//) ?(?=\S)|^% (?=\S+$)", "", cells[0])
+    cells[0] = re.sub(r"^(#+|//) ?(?=\S)", "", cells[0])
     return unique_names(cells)
 
 
@@ -63,11 +65,8 @@ def _header_above(grid: Grid, shape: Shape, above: list[int]) -> int | None:
     named = named or [
         row for row in comments[-2:] if len(headings[row]) == grid.width and shape.is_names(headings[row])
     ]
-    if len(named) > 1 and above.index(named[-1]) == above.index(named[-2]) + 1:
-        upper, lower = (shape.pick(headings[row]) for row in named[-2:])
-        repeats = len(set(lower)) < len(lower) and len(set(upper)) == len(upper)
-        if repeats or shape.is_units(headings[named[-1]]):
-            return named[-2]
+    while len(named) > 1 and named[-1] == named[-2] + 1 and _is_subheading(shape, *(headings[r] for r in named[-2:])):
+        named.pop()
     last = headings[above[-1]] if above and above[-1] not in comments else []
     mixed = shape.is_covered(last) and shape.leads_with_word(last) and shape.count_values(last)
     if mixed and (not named or above[-1] - named[-1] > 1):
@@ -75,14 +74,34 @@ def _header_above(grid: Grid, shape: Shape, above: list[int]) -> int | None:
     return named[-1] if named else None
 
 
+def _is_subheading(shape: Shape, upper: list[str], lower: list[str]) -> bool:
+    """Whether, of two rows of words, the lower one holds units or the like, and the upper one the names."""
+    distinct = [len(set(filter(None, shape.pick(cells)))) for cells in (upper, lower)]
+    return distinct[0] > distinct[1] or shape.is_units(lower)
+
+
 def _below(grid: Grid, rows: Integers, shape: Shape, header: int) -> Top:
-    """The top, given the header. If the next row has words where the values belong, and no value, they are units."""
-    for row in rows[rows > header][:1].tolist():
+    """The top, given the header. Rows right below it, with words where the values belong and no value, are units."""
+    units = []
+    for row in rows[rows > header][:3].tolist():
         cells = grid.heading(row)
-        wordy = shape.has_words(cells) and not shape.count_values(cells)
-        if shape.is_units(cells) or (wordy and not shape.is_comment(grid.row(row))):
-            return Top(header, row, row + 1)
-    return Top(header, None, header + 1)
+        if not shape.has_words(cells) or shape.count_values(cells):
+            break
+        if shape.is_units(cells) or not shape.is_comment(grid.row(row)):
+            units.append(row)
+    return Top(header, units[0], units[-1] + 1) if units else Top(header, None, header + 1)
+
+
+def _ask_about_later_header(grid: Grid, shape: Shape, rows: list[int]) -> None:
+    """The first values may be settings above the header, or data above a stray row."""
+    for row, following in pairwise(rows):
+        cells = grid.row(row)
+        if shape.is_names(grid.heading(row)) and not shape.is_comment(cells) and shape.is_data(grid.row(following)):
+            raise ambiguity(
+                f"{grid.describe(row).capitalize()} looks like the header, yet there are values above it. "
+                f"If they are not data, set `file.header_line` to {grid.lines[row]}.",
+                "header_line",
+            )
 
 
 def _is_incomplete_data(shape: Shape, cells: list[str]) -> bool:

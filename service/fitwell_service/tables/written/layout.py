@@ -68,8 +68,9 @@ class Layout:
         start = int(self.rows.searchsorted(self.top.first))
         for row in self.rows[:start].tolist():
             if row != self.top.header:
+                is_units = self.top.units is not None and row >= self.top.units
                 comment = self._shape.is_comment(self._grid.row(row))
-                self._skipped[row] = "units" if row == self.top.units else "comment" if comment else "title"
+                self._skipped[row] = "units" if is_units else "comment" if comment else "title"
         self.rows = self.rows[start:]
 
     def _cut_footer(self) -> None:
@@ -106,14 +107,27 @@ class Layout:
     def _totals(self, *, at_end: bool) -> Flags:
         totals = Totals(self.columns, self._shape.value_columns)
         totals.search(at_end=at_end)
-        if totals.doubtful is not None:
-            row = self.rows[totals.doubtful]
+        doubtful = self._results_block(totals.found) if totals.doubtful is None and at_end else totals.doubtful
+        if doubtful is not None:
+            row = self.rows[doubtful]
             raise ambiguity(
-                f"{self._grid.describe(row).capitalize()} may be a totals row, or may be data. Set `file.last_line` "
+                f"{self._grid.describe(row).capitalize()} may sum up the table, or may be data. Set `file.last_line` "
                 f"to {self._grid.lines[row] - 1} to leave it out, or to {self._grid.lines[self.rows[-1]]} to keep it.",
                 "last_line",
             )
         return totals.found
+
+    def _results_block(self, totals: Flags) -> int | None:
+        """Where a few rows such as "slope,0.5,0.1" start, set apart below the table and with labels of their own."""
+        kept = np.flatnonzero(~totals)
+        if self.columns[0].holds_values or not self.columns[0].present.all():
+            return None
+        after_gaps = kept[1:][np.diff(self.rows)[kept[1:] - 1] > 1]
+        gaps = [place for place in after_gaps[-2:] if self.rows[place] - 1 not in self._skipped]
+        if len(gaps) != 1 or len(block := kept[kept >= gaps[0]]) > min(10, len(kept) / 3):
+            return None
+        codes, _ = self.columns[0].coded
+        return int(gaps[0]) if np.isin(codes, codes[block]).sum() == len(set(codes[block])) else None
 
     def _leave_out(self, unwanted: Flags, reason: str) -> None:
         if unwanted.any():

@@ -16,6 +16,7 @@ _MEAN = r"mean|average|avg\.?|mittelwert|moyenne|overall|all"
 _OTHER = r"median|min(?:imum)?|max(?:imum)?|count|n|s\.?d\.?|sem?|cv|std?\.? ?dev\w*|std|standard deviation|variance"
 LABEL = rf"(?:(?:.* )?{_SUM}(?:[ (].*)?|{_MEAN}|{_OTHER}) ?:?"
 _CLEAR_LABEL = re.compile(rf"(?:{_SUM}|mean|average) ?:?", re.I)
+_SUSPECT_LABEL = re.compile(rf"{_CLEAR_LABEL.pattern}|(?:median|sd|std?\.? ?dev\w*|std|standard deviation) ?:?", re.I)
 _SUBTOTAL = re.compile(_SUM, re.I)
 _MEAN_OR_SUM = re.compile(rf"{_SUM}|{_MEAN}", re.I)
 _ROUNDING = 2e-3  # totals are of the stored values, and the file may show fewer digits
@@ -42,6 +43,7 @@ class Totals:
                 rows = column.labels_matching(LABEL)
                 labels.update(zip(rows.tolist(), column.text.take(rows).to_pylist(), strict=True))
         self._subtotals(labels, self._count - (not at_end))
+        self._labelled_start(labels)
         if at_end:
             self._labelled_end(labels)
             self._unlabelled_end()
@@ -55,6 +57,15 @@ class Totals:
                 self.found[row] = self._agrees(row, slice(start, row), np.nansum, all)
             start = row + 1
 
+    def _labelled_start(self, labels: dict[int, str]) -> None:
+        """Reports often put the total first."""
+        if (
+            self._count > 2
+            and _CLEAR_LABEL.fullmatch(label := labels.get(0, ""))
+            and [*labels.values()].count(label) == 1
+        ):
+            self.found[0] |= self._agrees(0, ~self.found & (np.arange(self._count) > 0), np.nansum, any)
+
     def _labelled_end(self, labels: dict[int, str]) -> None:
         """Last rows whose labels occur once. If one is a sum or a mean, the others are such as SD and Max."""
         counts, first = Counter(labels.values()), self._count
@@ -67,7 +78,7 @@ class Totals:
         if any(self.found[row] or self._sums_up(row, labels[row], data) for row in rows):
             self.found[first:] = True
         else:
-            self.doubtful = next((row for row in rows if _CLEAR_LABEL.fullmatch(labels[row])), None)
+            self.doubtful = next((row for row in rows if _SUSPECT_LABEL.fullmatch(labels[row])), None)
 
     def _sums_up(self, row: int, label: str, data: Flags) -> bool:
         """One sum or mean bears out a label such as Total. One such as Total protein needs every value to be one."""
