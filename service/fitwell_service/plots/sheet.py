@@ -77,7 +77,7 @@ class Sheet:
     """A figure that is filled from the top: headings first, and then the axes in the room that is left."""
 
     def __init__(self, width: int) -> None:
-        self.width, self.height = width, max(round(0.64 * width), 380)
+        self.width, self.height = width, round(230 + 0.38 * width)
         self.figure = Figure((self.width / PIXELS_AN_INCH, self.height / PIXELS_AN_INCH), PIXELS_AN_INCH)
         self._top, self._key_end = self.height - EDGE, float(EDGE)
 

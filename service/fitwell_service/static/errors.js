@@ -7,6 +7,7 @@ const MOST_SHOWN = 3;
 
 export function clearErrors() {
   say("problem");
+  document.querySelector(".key:has(.field-error)")?.removeAttribute("open");
   for (const note of document.querySelectorAll(".field-error")) note.remove();
   for (const control of document.querySelectorAll("[aria-invalid]")) {
     control.removeAttribute("aria-invalid");

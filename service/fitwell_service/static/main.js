@@ -57,10 +57,11 @@ function markOutdated() {
 }
 
 function onInput(event) {
-  const { id, type, value } = event.target;
+  const { id, name, type, value } = event.target;
   if (type === "file") return;
   if (id === "example") useExample(value);
   if (id === "table") byId("example").value = "";
+  if (name === "/model/kind" || name === "/model/name") offerParameters([]);
   keepRolesApart(event);
   showRelevant();
   showModel();
@@ -85,8 +86,7 @@ byId("table").addEventListener("keydown", ({ key, ctrlKey, metaKey }) => {
 byId("key").addEventListener("change", async () => {
   await loadPresets();
   showModel();
-  await fit();
-  if (!byId("key").ariaInvalid) byId("key").closest("details").open = false;
+  fit();
 });
 watchTable(() => {
   byId("example").value = "";

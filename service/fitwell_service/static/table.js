@@ -2,6 +2,8 @@
 
 import { byId, counted } from "./dom.js";
 
+const MOST_EDITABLE = 500_000; // characters, past which a text area makes the page sluggish
+
 let file = null;
 
 export const currentTable = () => file ?? byId("table").value;
@@ -30,6 +32,12 @@ export function watchTable(onChange) {
   byId("remove-file").addEventListener("click", () => {
     take(null);
     byId("table").focus();
+  });
+  byId("table").addEventListener("paste", (event) => {
+    const text = event.clipboardData.getData("text/plain");
+    if (text.length <= MOST_EDITABLE) return;
+    event.preventDefault();
+    take(new File([text], "pasted.txt"));
   });
   for (const type of ["dragover", "dragleave", "drop"]) {
     document.addEventListener(type, (event) => {

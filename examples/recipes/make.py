@@ -1,0 +1,57 @@
+"""Write the sample files of docs/recipes.md. All of the data is made up: a known curve, and seeded noise."""
+
+import csv
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+from openpyxl import Workbook
+
+HERE = Path(__file__).parent
+
+
+def standards(rng):
+    """An immunoassay with an EC50 of 310 pg/mL and 3% noise, under the title that a plate reader adds."""
+    book = Workbook()
+    for row in (["Standard curve (made-up data)"], [], ["Well", "Conc (pg/mL)", "OD 450"]):
+        book.active.append(row)
+    for letter, dose in zip("ABCDEFGH", (0, 4, 12, 37, 111, 333, 1000, 3000), strict=True):
+        for column in (1, 2):
+            density = 0.06 + 3.0 * dose**1.1 / (dose**1.1 + 310**1.1)
+            book.active.append([f"{letter}{column}", dose, round(density * rng.normal(1, 0.03), 3)])
+    book.save(HERE / "standards.xlsx")
+
+
+def thermistor(rng):
+    """A 10 kΩ thermistor, read against a reference that is good to 0.02 °C."""
+    for ohms in (97000, 55300, 32650, 19900, 12490, 8060, 5330, 3600, 2490, 1750, 1260, 918, 680):
+        kelvin = 1 / (1.129e-3 + 2.341e-4 * np.log(ohms) + 8.77e-8 * np.log(ohms) ** 3)
+        yield ohms, round(kelvin - 273.15 + rng.normal(0, 0.02), 2)
+
+
+def plate(rng):
+    """Three inhibitors with these IC50s, and a compound that does nothing."""
+    ic50s = {"A-101": 0.05, "A-102": 0.4, "A-103": 2.5, "A-104": np.inf}
+    for name, dose, _ in product(ic50s, (0, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100), range(2)):
+        yield name, dose, round(4 + 96 / (1 + dose / ic50s[name]) + rng.normal(0, 3), 1)
+
+
+def reactor(rng):
+    """A three-level design, run twice, about a peak of 88% at 172 °C and 34 minutes."""
+    settings = rng.permutation(2 * list(product((150, 170, 190), (20, 30, 40))))
+    for run, (celsius, minutes) in enumerate(settings.tolist(), 1):
+        a, b = (celsius - 172) / 20, (minutes - 34) / 10
+        yield run, celsius, minutes, round(88 - 7 * a * a - 4 * b * b - 3 * a * b + rng.normal(0, 0.6), 1)
+
+
+def write(name, header, rows):
+    with (HERE / name).open("w", newline="") as file:
+        csv.writer(file, lineterminator="\n").writerows([header, *rows])
+
+
+if __name__ == "__main__":
+    rng = np.random.default_rng(1)
+    standards(rng)
+    write("thermistor.csv", ["ohms", "celsius"], thermistor(rng))
+    write("plate.csv", ["compound", "dose", "viability"], plate(rng))
+    write("reactor.csv", ["run", "celsius", "minutes", "yield"], reactor(rng))

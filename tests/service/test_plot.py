@@ -1,0 +1,243 @@
+"""Pictures are read back as a person would read them: positions against the labelled ticks."""
+
+import base64
+import io
+import re
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from calls import Api, formula, polynomial, preset
+
+HOSTILE = ["<img src=x onerror=alert(1)>", "$\\frac{$ & ]]>", "濃度 (µg)\x01\n\ufffe", "n" * 300]
+X = np.linspace(1, 9, 25)
+Y = 2 + 0.5 * X**2 + np.random.default_rng(0).normal(0, 1, 25)
+PARABOLA = {"data": {"x": X, "y": Y}, "model": polynomial(2)}
+DOSES = np.repeat([0, 0.01, 0.1, 0.3, 1, 3, 10, 100], 2)
+EFFECT = 5 + 90 * DOSES / (DOSES + 1) + np.random.default_rng(1).normal(0, 1, 16)
+DOSE_RESPONSE = {"data": {"x": DOSES, "y": EFFECT}, "model": preset("logistic4")}
+
+
+class Picture:
+    def __init__(self, reply):
+        assert (reply.status_code, reply.headers["content-type"]) == (200, "image/svg+xml"), reply.text
+        self.size, self.root = len(reply.content), ElementTree.fromstring(reply.content)
+        self.texts = [text.text for text in self.root.iterfind(".//{*}text")]
+
+    def part(self, name):
+        return self.root.find(f".//*[@id='{name}']")
+
+    def ticks(self, axis):
+        """The pixel of each label."""
+        groups = [group for group in self.root.iter() if group.get("id", "").startswith(f"{axis}tick_")]
+        return {group.findtext(".//{*}text"): _vertices(group)[0, "xy".index(axis)] for group in groups}
+
+    def values(self, axis, pixels, read=float):
+        labelled = [(pixel, read(label.replace("−", "-"))) for label, pixel in self.ticks(axis).items()]
+        return np.polyval(np.polyfit(*np.transpose([pair for pair in labelled if np.isfinite(pair[1])]), 1), pixels)
+
+    def dot_pixels(self, name="rows"):
+        return np.array([[float(dot.get(axis)) for axis in "xy"] for dot in self.part(name).iterfind(".//{*}use")])
+
+    def dots(self, name="rows"):
+        return self._read(self.dot_pixels(name))
+
+    def line(self, name):
+        return self._read(_vertices(self.part(name)))
+
+    def _read(self, pixels):
+        return self.values("x", pixels[:, 0]), self.values("y", pixels[:, 1])
+
+
+def _vertices(group):
+    vertices = np.array(re.findall(r"[ML] (\S+) (\S+)", group.find(".//{*}path").get("d")), float)
+    placed = group.find(".//{*}use")
+    is_template = placed is not None and group.find("{*}path") is None
+    return vertices + ([float(placed.get(axis)) for axis in "xy"] if is_template else 0)
+
+
+def log10(label):
+    return np.log10(float(label)) if float(label) else np.nan
+
+
+@pytest.fixture
+def api(client):
+    return Api(client)
+
+
+@pytest.fixture
+def draw(api):
+    return lambda query="", **request: Picture(api.send(f"plot?{query}", **request))
+
+
+def test_points_and_curve_lie_where_the_axes_say(draw):
+    picture = draw(**PARABOLA)
+    np.testing.assert_allclose(picture.dots(), [X, Y], atol=1e-4)
+    x, y = picture.line("curve")
+    np.testing.assert_allclose(y, np.polyval(np.polyfit(X, Y, 2), x), atol=1e-4)
+    assert (x[0], x[-1]) == pytest.approx((1, 9))
+
+
+@pytest.mark.parametrize("band", ["confidence", "prediction"])
+def test_bands_are_those_of_predict(api, draw, band):
+    picture = draw(**PARABOLA, confidence=0.9)
+    x, y = picture.line(band)
+    ends = api.predict(api.call("fit", **PARABOLA, confidence=0.9), at={"x": x})[band]
+    assert np.minimum(abs(y - ends["lower"]), abs(y - ends["upper"])).max() < 1e-4
+    assert f"90% {band}" in picture.texts
+
+
+def test_a_narrow_peak_keeps_its_height(draw):
+    x = np.r_[np.linspace(0, 100, 20), np.linspace(40, 40.6, 20)]
+    model = formula("a*exp(-((x - 40.3)/0.1)^2)")
+    assert draw(data={"x": x, "y": 7 * np.exp(-(((x - 40.3) / 0.1) ** 2))}, model=model).line("curve")[1].max() > 6.9
+
+
+def test_a_pole_does_not_flatten_the_data(draw):
+    x = np.array([-3, -2, -1, 1.1, 2, 3])
+    heights = draw(data={"x": x, "y": 1 / x + [0, 0.01, 0, 0, -0.01, 0]}, model=formula("a/x")).dot_pixels()[:, 1]
+    assert np.ptp(heights) > 40
+
+
+def test_the_grid_extends_the_curve_with_a_warning(draw):
+    picture = draw(**PARABOLA, grid={"x": {"stop": 14}})
+    assert picture.line("curve")[0][-1] == pytest.approx(14)
+    assert "Warning: extrapolation" in picture.texts
+
+
+def test_doses_get_a_log_axis_with_a_place_for_zero(draw):
+    picture = draw(**DOSE_RESPONSE)
+    pixels, ticks = picture.dot_pixels()[:, 0], picture.ticks("x")
+    np.testing.assert_allclose(picture.values("x", pixels[2:], log10), np.log10(DOSES[2:]), atol=1e-5)
+    assert pixels[0] == pytest.approx(ticks["0"])
+    assert ticks["0.01"] - ticks["0"] > 40
+    np.testing.assert_allclose(draw("xscale=linear", **DOSE_RESPONSE).dots()[0], DOSES, atol=1e-4)
+
+
+@pytest.mark.parametrize("x", [[-1, 1, 2], [0, 0, 0], ["2024-01-01", "2024-01-02", "2024-01-03"]])
+def test_a_log_axis_is_refused_where_it_would_lose_rows(api, x):
+    problem = api.refusal("plot?xscale=log", data={"x": x, "y": [1, 2, 4]}, model=polynomial(1))
+    assert problem["errors"][0]["pointer"] == "/query/xscale"
+
+
+def test_dates_are_shown_as_dates(draw):
+    days = ["2023-09-10", "2023-12-01", "2024-03-01", "2024-06-20"]
+    picture = draw(data={"x": days, "y": [1, 2, 4, 4]}, model=polynomial(1))
+    assert picture.dot_pixels()[2, 0] == pytest.approx(picture.ticks("x")["Mar"])
+    assert "2024" in picture.texts
+
+
+def test_sigma_gives_error_bars_and_scales_the_residuals(draw):
+    request = {"data": {"x": X, "y": Y, "s": X / 4}, "sigma": "s", "model": polynomial(2)}
+    np.testing.assert_allclose(draw(**request).line("sigma")[1].reshape(-1, 2).T, [Y - X / 4, Y + X / 4], atol=1e-4)
+    residuals = (Y - np.polyval(np.polyfit(X, Y, 2, w=4 / X), X)) / (X / 4)
+    np.testing.assert_allclose(draw("view=residuals", **request).dots(), [X, residuals], atol=1e-4)
+
+
+def test_the_marked_rows_are_those_that_the_fit_names(api, draw):
+    request = {"data": {"x": X, "y": Y + 30 * (np.arange(25) % 11 == 3)}, "model": polynomial(2), "loss": "cauchy"}
+    named = api.call("fit", **request)["robust"]["downweighted_rows"]
+    assert {3, 14} <= set(named)
+    np.testing.assert_allclose(draw(**request).dots("downweighted")[0], X[named], atol=1e-4)
+
+
+def test_two_inputs_give_a_surface_with_a_stem_to_each_row(draw):
+    picture = draw(data={"a": X, "b": np.cos(3 * X), "z": Y}, response="z", model=polynomial(1))
+    assert len(picture.part("surface").findall("{*}path")) == 400
+    np.testing.assert_allclose(_vertices(picture.part("stems"))[::2], picture.dot_pixels(), atol=1e-4)
+
+
+def test_a_surface_of_many_rows_shows_the_wild_one(draw):
+    a, b, z = np.random.default_rng(2).uniform(0, 1, (3, 50_000))
+    z[12_345] = 1000
+    picture = draw(data={"a": a, "b": b, "z": z}, response="z", model=polynomial(1))
+    assert len(picture.dot_pixels()) <= 550
+    assert "1000" in picture.texts
+
+
+def test_more_inputs_give_observed_against_fitted(draw):
+    inputs = {"a": X, "b": np.cos(X), "c": np.sin(X)}
+    design = np.column_stack([np.ones(25), *inputs.values()])
+    picture = draw(data=inputs | {"z": Y}, response="z", model=polynomial(1))
+    np.testing.assert_allclose(picture.dots(), [design @ np.linalg.lstsq(design, Y)[0], Y], atol=1e-4)
+
+
+def test_convergence_is_the_history_on_a_log_scale(api, draw):
+    request = PARABOLA | {"solver": {"kind": "gradient_descent", "learning_rate": 1e-5, "max_iterations": 20}}
+    picture = draw("view=convergence", **request)
+    sse = api.call("fit", **request)["convergence"]["history"]["sse"]
+    np.testing.assert_allclose(picture.values("y", picture.dot_pixels("history")[:, 1], log10), np.log10(sse), 1e-5)
+    assert "Gradient descent stopped short" in picture.texts
+    assert any("not_converged" in text for text in draw(**request).texts)
+
+
+def test_a_diverged_descent_has_a_history_and_no_fit(api, draw):
+    request = PARABOLA | {"solver": {"kind": "gradient_descent", "learning_rate": 0.1}}
+    picture = draw("view=convergence", **request)
+    assert "Gradient descent diverged" in picture.texts
+    assert (np.diff(picture.dot_pixels("history")[:, 1]) < 0).all()
+    assert api.refusal("plot", **request)["code"] == "diverged"
+
+
+def test_one_wild_row_in_a_million_is_seen_in_a_small_file(draw):
+    x, y = np.random.default_rng(3).uniform(0, 10, (2, 1_000_000))
+    x[654_321], y[654_321] = 2.5, 40
+    picture = draw(data={"x": x, "y": y}, model=polynomial(1))
+    assert picture.size < 150_000
+
+    image = picture.root.find(".//{*}image")
+    content = base64.b64decode(image.get("{http://www.w3.org/1999/xlink}href").partition(",")[2])
+    rows, columns = np.nonzero(np.array(Image.open(io.BytesIO(content)))[..., 3] > 127)
+    x_step, _, _, y_step, left, top = map(float, image.get("transform")[7:-1].split())
+    across = picture.values("x", left + x_step * (columns + 0.5))
+    up = picture.values("y", top + y_step * (rows + 0.5))
+    assert (across[up > 11].mean(), up[up > 11].mean()) == pytest.approx((2.5, 40), abs=0.1)
+
+
+@pytest.mark.parametrize("name", HOSTILE, ids=["markup", "mathtext", "letters", "long"])
+def test_names_stay_text(api, draw, name):
+    request = {"data": {name: X, "y": Y}, "response": "y", "model": polynomial(1)}
+    picture = draw(**request)
+    assert any(text.startswith(re.match(r"[^\x01]{,40}", name)[0]) for text in picture.texts)
+    assert not picture.root.findall(".//{*}img")
+    assert api.send("plot?format=png", **request).status_code == 200
+
+
+@pytest.mark.parametrize("kind", ["svg", "png"])
+def test_the_same_request_gives_the_same_bytes(api, kind):
+    first, _, again = (api.send(f"plot?format={kind}", **request) for request in (PARABOLA, DOSE_RESPONSE, PARABOLA))
+    assert first.status_code == 200
+    assert first.content == again.content
+
+
+def test_a_png_has_twice_the_width(api):
+    reply = api.send("plot?format=png&width=400", **PARABOLA)
+    assert reply.headers["content-type"] == "image/png"
+    assert Image.open(io.BytesIO(reply.content)).width == 800
+
+
+@pytest.mark.parametrize("view", ["fit", "residuals", "convergence"])
+@pytest.mark.parametrize(
+    "data",
+    [
+        {"x": [1], "y": [2]},
+        {"y": [1, 2, 3]},
+        {"x": [3, 3, 3], "y": [0, 0, 0]},
+        {"x": [1e-200, 2e-200, 4e-200], "y": [1e100, 3e100, 2e100]},
+        {"x": ["0001-01-01", "2024-01-01", "9999-12-31"], "y": [1, 2, 4]},
+        {"x": ["0001-01-01T00:00:00.001", "0001-01-01T00:00:00.009"], "y": ["2024-01-01", "2024-02-01"]},
+        {"x": [1, 1], "w": [2, 2], "y": [3, 3]},
+    ],
+)
+def test_degenerate_data_can_be_drawn(draw, data, view):
+    picture = draw(f"view={view}", data=data, response="y", model=polynomial(int(len(data) > 1)))
+    marks = picture.dot_pixels("history" if view == "convergence" else "rows")
+    assert len(marks) == len(data["y"]) or view == "convergence"
+    assert ((marks > 0) & (marks < [720, 504])).all()
+
+
+def test_values_that_no_axis_can_span_are_refused(api):
+    problem = api.refusal("plot", data={"x": [-1e308, 1e308, 1], "y": [1, 2, 3]}, model=formula("a/x"))
+    assert "Rescale" in problem["detail"]
