@@ -1,7 +1,9 @@
 FROM python:3.12-slim AS build
 WORKDIR /source
 COPY . .
-RUN python -m venv /opt/fitwell && /opt/fitwell/bin/pip install --no-cache-dir --constraint constraints.txt .
+# EXTRAS='[dask]' makes an image for a Dask scheduler or worker.
+ARG EXTRAS=""
+RUN python -m venv /opt/fitwell && /opt/fitwell/bin/pip install --no-cache-dir --constraint constraints.txt ".${EXTRAS}"
 
 FROM python:3.12-slim
 RUN useradd --uid 10001 --create-home fitwell && install -d -o fitwell /data

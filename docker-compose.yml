@@ -24,6 +24,27 @@ x-replica: &replica
     database:
       condition: service_healthy
 
+# The profile "cluster" adds Dask, for fits of a folder of Parquet files. See docs/scaling.md.
+# Whoever reaches a scheduler can run code on it, so these have no port and no route out.
+x-dask: &dask
+  build:
+    context: .
+    args: { EXTRAS: "[dask]" }
+  profiles: [cluster]
+  networks: [cluster]
+  init: true
+  cap_drop: [ALL]
+  security_opt: ["no-new-privileges:true"]
+  healthcheck: { disable: true }
+  environment:
+    OPENBLAS_NUM_THREADS: "1"
+
+x-folder: &folder
+  type: bind
+  source: ${FITWELL_FOLDER:-./data}
+  target: /folder
+  read_only: true
+
 services:
   fitwell:
     image: nginxinc/nginx-unprivileged:1.28-alpine
@@ -53,6 +74,35 @@ services:
       test: [CMD, pg_isready, -h, 127.0.0.1, -U, fitwell]
       interval: 2s
       retries: 30
+
+  scheduler:
+    <<: *dask
+    restart: unless-stopped
+    entrypoint: [dask, scheduler, --host, scheduler, --port, "8786", --no-dashboard, --dashboard-address, "127.0.0.1:0"]
+    healthcheck:
+      test: [CMD, python, -c, "import socket; socket.create_connection(('scheduler', 8786))"]
+      interval: 5s
+
+  worker:
+    <<: *dask
+    restart: unless-stopped
+    entrypoint: [dask, worker, "tcp://scheduler:8786", --nthreads, "1", --no-dashboard, --dashboard-address, "127.0.0.1:0"]
+    deploy: { replicas: 2 }
+    volumes: [*folder]
+    depends_on:
+      scheduler:
+        condition: service_healthy
+
+  # Once the workers are up: docker compose run --rm fit --degree 5
+  fit:
+    <<: *dask
+    profiles: [fit]
+    entrypoint: [fitwell, fit, /folder, --scheduler, "tcp://scheduler:8786"]
+    volumes: [*folder]
+
+networks:
+  cluster:
+    internal: true
 
 volumes:
   saved-fits:

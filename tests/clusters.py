@@ -12,6 +12,8 @@ from servers import free_port, running, wait_until
 DASK = str(Path(sys.executable).with_name("dask"))
 # Without these, Dask binds every interface, and probes an outside route to find its own address.
 LOOPBACK = ["--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0", "--no-dashboard"]
+# By default Dask calls a dead worker for 30 s before it gives up.
+SETTINGS = {"OPENBLAS_NUM_THREADS": "1", "DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT": "3s"}
 
 
 @dataclass
@@ -28,7 +30,7 @@ def cluster(workers, protocol="tcp", environment=None):
     address = f"{protocol}://127.0.0.1:{port}"
     with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
         log = Path(scratch, "log")
-        variables = os.environ | {"OPENBLAS_NUM_THREADS": "1", "TMPDIR": scratch} | (environment or {})
+        variables = os.environ | SETTINGS | {"TMPDIR": scratch} | (environment or {})
 
         def start(*words):
             return stack.enter_context(running([DASK, *words, "--protocol", protocol, *LOOPBACK], log, env=variables))

@@ -25,11 +25,29 @@ def compose_command():
     return [shutil.which("docker-compose") or pytest.skip("Docker Compose is not installed")]
 
 
-def test_the_compose_file_is_valid_and_publishes_on_loopback_only():
+def compose_config(*options):
     environment = {name: value for name, value in os.environ.items() if not name.startswith("FITWELL_")}
-    done = subprocess.run([*compose_command(), "config"], cwd=ROOT, env=environment, capture_output=True, text=True)
+    command = [*compose_command(), *options, "config"]
+    done = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    services = yaml.safe_load(done.stdout)["services"]
+    return yaml.safe_load(done.stdout)
+
+
+def test_the_cluster_is_a_profile_on_an_internal_network_of_its_own():
+    usual, config = compose_config()["services"], compose_config("--profile", "cluster", "--profile", "fit")
+    assert config["services"].keys() - usual.keys() == {"scheduler", "worker", "fit"}
+    assert config["networks"]["cluster"]["internal"]
+    for name, service in config["services"].items():
+        if name in usual:
+            assert "cluster" not in service.get("networks", {})
+        else:
+            assert list(service["networks"]) == ["cluster"]
+            assert "ports" not in service
+            assert all(volume["read_only"] for volume in service.get("volumes", []))
+
+
+def test_the_compose_file_is_valid_and_publishes_on_loopback_only():
+    services = compose_config()["services"]
     ports = [port for service in services.values() for port in service.get("ports", [])]
     assert ports
     assert all("127.0.0.1" in str(port) for port in ports)

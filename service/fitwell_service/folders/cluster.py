@@ -3,13 +3,12 @@
 import logging
 import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError
+from concurrent.futures import CancelledError, Future
 from functools import partial
 from importlib.metadata import distributions, version
 from itertools import chain
 from operator import itemgetter
 from typing import Any, Self
-from uuid import uuid4
 
 import dask.bag
 from dask.bag.core import groupby_tasks
@@ -43,6 +42,7 @@ class Cluster(Executor):
                 f"No Dask scheduler answers at {address} ({error.__cause__ or error}). Check that it runs, that the "
                 "address is like tcp://HOST:8786, and for tls:// the certificates."
             ) from None
+        self._tasks = self._client.get_executor(pure=False)
 
     def __enter__(self) -> Self:
         try:
@@ -65,26 +65,19 @@ class Cluster(Executor):
         self, split: Split[Item, Piece], items: Sequence[Item], buckets: int, finish: Callable[[list[Piece]], Result]
     ) -> Iterator[Result]:
         # A bag is shuffled into as many partitions as it has, so it is padded to one for each bucket.
-        makers = [*(partial(split, item) for item in items), *[list] * (buckets - len(items))]
-        pieces = dask.bag.from_delayed([delayed(make, pure=False)() for make in makers])
-        # By default a bucket's number would be hashed, and some partitions would get several buckets and some none.
-        shuffled = groupby_tasks(pieces, itemgetter(0), hash=int)
-        futures = self._client.compute(shuffled.map(partial(_finish_bucket, finish)).to_delayed())
-        yield from chain.from_iterable(self._in_order(iter(futures), len(futures), "groups"))
+        lots = [items[place : place + 1] for place in range(max(buckets, len(items)))]
+        pieces = dask.bag.from_delayed([delayed(partial(_split_all, split, lot))() for lot in lots])
+        # Bag.groupby would hash the buckets' numbers, and leave some partitions several buckets and others none.
+        partitions = self._client.compute(groupby_tasks(pieces, itemgetter(0), hash=int).to_delayed())
+        futures = (self._tasks.submit(partial(_finish_all, finish), partition) for partition in partitions)
+        return chain.from_iterable(self._in_order(futures, len(partitions), "groups"))
 
-    def _submit(self, function: Callable[[Item], Any], item: Item) -> Any:
+    def _submit(self, function: Callable[[Item], Result], item: Item) -> Future[Result]:
         # Bound together, or Dask would search the item for tasks of its own.
-        return self._client.submit(partial(function, item), key=f"fitwell-{uuid4().hex}")
+        return self._tasks.submit(partial(function, item))
 
-    def _result(self, future: Any, tick: Callable[[], None]) -> Any:
-        while True:
-            try:
-                return future.result(TICK_SECONDS)
-            except TimeoutError:
-                if future.status == "error":
-                    raise
-                tick()
-                self._await_workers(NO_WORKERS_SECONDS)
+    def _while_waiting(self) -> None:
+        self._await_workers(NO_WORKERS_SECONDS)
 
     def _await_workers(self, seconds: float) -> None:
         deadline = time.monotonic() + seconds
@@ -109,5 +102,9 @@ class Cluster(Executor):
                 raise ClusterError(f"{who} needs fitwell {version('fitwell')}, and has {found}. Install it there.")
 
 
-def _finish_bucket(finish: Callable[[list[Piece]], Result], bucket: tuple[int, list[tuple[int, Piece]]]) -> Result:
-    return finish([piece for _, piece in bucket[1]])
+def _split_all(split: Split[Item, Piece], lot: Sequence[Item]) -> list[tuple[int, Piece]]:
+    return [piece for item in lot for piece in split(item)]
+
+
+def _finish_all(finish: Callable[[list[Piece]], Result], buckets: list[Any]) -> list[Result]:
+    return [finish([piece for _, piece in numbered]) for _, numbered in buckets]

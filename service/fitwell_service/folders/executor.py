@@ -6,10 +6,9 @@ from abc import ABC, abstractmethod
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
-from functools import partial
 from itertools import chain, islice
 from tempfile import TemporaryFile
-from typing import Any, Self, TypeAlias, TypeVar
+from typing import Self, TypeAlias, TypeVar
 
 from fitwell_core import progress
 
@@ -37,21 +36,21 @@ class Executor(ABC):
         """Split every item, and finish each bucket's pieces together. The pieces come in any order."""
 
     @abstractmethod
-    def _submit(self, function: Callable[[Item], Any], item: Item) -> Any:
-        """Start a task, and give its future."""
+    def _submit(self, function: Callable[[Item], Result], item: Item) -> Future[Result]: ...
 
-    @abstractmethod
-    def _result(self, future: Any, tick: Callable[[], None]) -> Any:
-        """Wait for a future, and call `tick` meanwhile."""
-
-    def _in_order(self, futures: Iterator[Any], count: int, stage: str) -> Iterator[Any]:
+    def _in_order(self, futures: Iterator[Future[Result]], count: int, stage: str) -> Iterator[Result]:
         """Draw on `futures` only a little ahead of the results, which would otherwise pile up behind a slow one."""
-        pending: deque[Any] = deque()
+        pending: deque[Future[Result]] = deque()
         for done in range(count):
-            pending.extend(islice(futures, self.lookahead - len(pending)))
-            tick = partial(progress.report, stage, done, count)
-            tick()
-            yield self._result(pending.popleft(), tick)
+            pending.extend(islice(futures, max(self.lookahead - len(pending), 0)))
+            progress.report(stage, done, count)
+            while not wait([pending[0]], TICK_SECONDS).done:
+                progress.report(stage, done, count)
+                self._while_waiting()
+            yield pending.popleft().result()
+
+    def _while_waiting(self) -> None:  # noqa: B027
+        """A chance to raise, if the wait would be for ever."""
 
 
 class Threads(Executor):
@@ -95,11 +94,6 @@ class Threads(Executor):
                 return function(item)
 
         return self._pool.submit(run)
-
-    def _result(self, future: Future[Result], tick: Callable[[], None]) -> Result:
-        while not wait([future], TICK_SECONDS).done:
-            tick()
-        return future.result()
 
     def _stop_if_closed(self, _: progress.Progress) -> None:
         """After an error or Ctrl-C, a long task is not waited for."""

@@ -1,5 +1,6 @@
 """The same jobs on a real scheduler and real worker processes."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -7,12 +8,11 @@ import sys
 import numpy as np
 import psutil
 import pytest
-from dask import config
 
 from clusters import cluster
 from fitwell_core import progress
 from parquet_folders import answer, refusal, same_as_in_memory, sensors, write_parts
-from servers import free_port
+from servers import FITWELL, free_port
 from topology import ROOT
 
 DECAY = "--formula", "y = a*exp(-k*x)"
@@ -101,7 +101,7 @@ def test_without_dask_the_remedy_is_named(data, monkeypatch):
     assert 'pip install ".[dask]"' in error
 
 
-def test_the_documented_tls_recipe(data, tmp_path, monkeypatch):
+def test_the_documented_tls_recipe(data, tmp_path):
     if not shutil.which("openssl"):
         pytest.skip("openssl is not installed")
     recipe = next(block for block in (ROOT / "docs/scaling.md").read_text().split("```sh") if "openssl req" in block)
@@ -114,10 +114,12 @@ def test_the_documented_tls_recipe(data, tmp_path, monkeypatch):
 
     ours, strangers = variables(tmp_path / "ours"), variables(tmp_path / "strangers")
     impostor = strangers | {name: path for name, path in ours.items() if name.endswith("CA_FILE")}
-    monkeypatch.setattr("fitwell_service.folders.cluster.CONNECT_SECONDS", 2)
     write_parts(data, sensors(20, 30))
     with cluster(1, "tls", ours) as secure:
-        with config.set(config.collect_env(ours)):
-            same_as_in_memory(data, *GROUPS, scheduler=secure.address)
-        with config.set(config.collect_env(impostor)):
-            assert "No Dask scheduler answers" in refusal(data, *DECAY, "--scheduler", secure.address)
+        command = [FITWELL, "fit", data, *GROUPS, "--scheduler", secure.address]
+        welcome, refused = (
+            subprocess.run(command, env=os.environ | keys, capture_output=True, text=True) for keys in (ours, impostor)
+        )
+    assert "20 of 20 groups fitted" in welcome.stdout
+    assert (refused.returncode, refused.stdout) == (1, "")
+    assert refused.stderr.startswith("fitwell: No Dask scheduler answers")
