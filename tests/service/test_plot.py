@@ -31,8 +31,8 @@ class Picture:
 
     def ticks(self, axis):
         """The pixel of each label."""
-        groups = [group for group in self.root.iter() if group.get("id", "").startswith(f"{axis}tick_")]
-        return {group.findtext(".//{*}text"): _vertices(group)[0, "xy".index(axis)] for group in groups}
+        pixels = _vertices(self.part(f"{axis}-grid"))[::2, "xy".index(axis)]
+        return {self.part(f"{axis}-tick-{index}").findtext("{*}text"): pixel for index, pixel in enumerate(pixels)}
 
     def values(self, axis, pixels, read=float):
         labelled = [(pixel, read(label.replace("−", "-"))) for label, pixel in self.ticks(axis).items()]
@@ -190,9 +190,8 @@ def test_one_wild_row_in_a_million_is_seen_in_a_small_file(draw):
     image = picture.root.find(".//{*}image")
     content = base64.b64decode(image.get("{http://www.w3.org/1999/xlink}href").partition(",")[2])
     rows, columns = np.nonzero(np.array(Image.open(io.BytesIO(content)))[..., 3] > 127)
-    x_step, _, _, y_step, left, top = map(float, image.get("transform")[7:-1].split())
-    across = picture.values("x", left + x_step * (columns + 0.5))
-    up = picture.values("y", top + y_step * (rows + 0.5))
+    left, top, height = (float(image.get(name)) for name in ("x", "y", "height"))  # it is stored upside down
+    across, up = picture.values("x", left + columns + 0.5), picture.values("y", height - top - rows - 0.5)
     assert (across[up > 11].mean(), up[up > 11].mean()) == pytest.approx((2.5, 40), abs=0.1)
 
 

@@ -38,11 +38,11 @@ def draw(sheet: Sheet, run: Mapping[str, Any], xscale: str | None, has_diverged:
     sheet.key(f"SSE, last {sse[-1]:.6g}", **CURVE_STYLE)
     for least in optimum:
         sheet.key(f"least possible, {least:.6g}", **_OPTIMUM_STYLE)
-    axes = sheet.axes(x, y)
+    panel = sheet.panel(x, y)
     for least in y.scale.position(np.array(optimum)):
-        axes.plot(x.limits, [least, least], **_OPTIMUM_STYLE)
+        panel.plot(x.limits, [least, least], **_OPTIMUM_STYLE)
     marker = "o" if len(sse) <= MOST_MARKED else ""
-    axes.plot(x.scale.position(iteration), y.scale.position(sse), marker=marker, ms=5, gid="history", **CURVE_STYLE)
+    panel.plot(x.scale.position(iteration), y.scale.position(sse), marker=marker, ms=5, gid="history", **CURVE_STYLE)
 
 
 def _log(values: Floats) -> Scale:

@@ -3,9 +3,9 @@
 from typing import Any
 
 import numpy as np
-from matplotlib.axes import Axes
 
 from fitwell_core.arrays import Flags, Floats
+from fitwell_service.plots.panel import Panel
 from fitwell_service.plots.points import FEW_ROWS, Points, add_keys
 from fitwell_service.plots.scales import Span
 from fitwell_service.plots.sheet import CURVE, POINTS, Dimension, Sheet
@@ -40,10 +40,10 @@ def draw(sheet: Sheet, subject: Subject) -> None:
     for name in bands:
         label = f"{100 * subject.curve.confidence:.10g}% {name}"
         sheet.key(label, color=CURVE, alpha=BAND_OPACITY[name] + 0.06, linewidth=10, solid_capstyle="butt")
-    axes = sheet.axes(x, y)
-    _draw_curve(axes, along, value, bands, is_crowded=subject.fit.rows.counts[0] > FEW_ROWS)
-    axes.plot(bars[0], _near(bars[1], y.limits), color=POINTS, alpha=0.5, linewidth=1, gid="sigma")
-    points.draw(axes)
+    panel = sheet.panel(x, y)
+    _draw_curve(panel, along, value, bands, is_crowded=subject.fit.rows.counts[0] > FEW_ROWS)
+    panel.plot(bars[0], _near(bars[1], y.limits), color=POINTS, alpha=0.5, linewidth=1, gid="sigma")
+    points.draw(panel)
 
 
 def widened(span: Span, values: Floats, reach: float) -> Span:
@@ -53,15 +53,15 @@ def widened(span: Span, values: Floats, reach: float) -> Span:
     return max(values.min(initial=low), low - room), min(values.max(initial=high), high + room)
 
 
-def _draw_curve(axes: Axes, along: Floats, value: Floats, bands: dict[str, Floats], is_crowded: bool) -> None:
+def _draw_curve(panel: Panel, along: Floats, value: Floats, bands: dict[str, Floats], is_crowded: bool) -> None:
     """A crowd of rows would hide the curve and the bands, which then lie on top, with an outline."""
-    limits = axes.get_ylim()
+    limits = panel.y
     lines = _near(np.vstack([value, *bands.values()]), limits)
     kept = _needed(lines, (limits[1] - limits[0]) / 1500)
-    axes.plot(along[kept], lines[0, kept], gid="curve", zorder=4 if is_crowded else 2.5, **CURVE_STYLE)
+    panel.plot(along[kept], lines[0, kept], gid="curve", zorder=4 if is_crowded else 2.5, **CURVE_STYLE)
     for name, lower, upper in zip(bands, lines[1::2, kept], lines[2::2, kept], strict=True):
         style: dict[str, Any] = {"facecolor": (CURVE, BAND_OPACITY[name]), "edgecolor": CURVE, "lw": 0.7 * is_crowded}
-        axes.fill_between(along[kept], lower, upper, zorder=3.5 if is_crowded else 1.5, gid=name, **style)
+        panel.fill_between(along[kept], lower, upper, zorder=3.5 if is_crowded else 1.5, gid=name, **style)
 
 
 def _needed(lines: Floats, tolerance: float) -> Flags:

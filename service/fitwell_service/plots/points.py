@@ -10,13 +10,13 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from matplotlib.axes import Axes
 from matplotlib.colors import to_rgb
 
 from fitwell_core import robust
 from fitwell_core.arrays import Flags, Floats, Integers
 from fitwell_core.result import Fit
 from fitwell_core.rows import Block
+from fitwell_service.plots.panel import Panel
 from fitwell_service.plots.scales import Span
 from fitwell_service.plots.sheet import CROWD, FLAGGED, POINTS, Sheet
 
@@ -69,18 +69,18 @@ class Points:
         across, up = self.fit.rows.reduce(of_block, lambda a, b: np.fmax(a, b), self.fit.model.width + 1) * [-1, 1]
         return (across[0], across[1]), (up[0], up[1])
 
-    def draw(self, axes: Axes) -> None:
+    def draw(self, panel: Panel) -> None:
         if self.dots is None:
-            self._draw_density(axes)
+            self._draw_density(panel)
             return
         (x, y), is_flagged = self.place(self.dots), is_downweighted(self.fit, self.dots)
         for flagged, name in enumerate(["rows", "downweighted"]):
             if (chosen := is_flagged == flagged).any():
-                axes.plot(x[chosen], y[chosen], gid=name, zorder=3, **dot_style(x.size, bool(flagged)))
+                panel.plot(x[chosen], y[chosen], gid=name, zorder=3, **dot_style(x.size, bool(flagged)))
 
-    def _draw_density(self, axes: Axes) -> None:
-        (left, right), (bottom, top) = axes.get_xlim(), axes.get_ylim()
-        width, height = (min(round(side), MOST_PIXELS) for side in axes.bbox.size)
+    def _draw_density(self, panel: Panel) -> None:
+        (left, right), (bottom, top) = panel.x, panel.y
+        width, height = (min(round(side), MOST_PIXELS) for side in panel.box.size)
 
         def count(block: Block) -> Integers:
             with np.errstate(all="ignore"):
@@ -92,8 +92,7 @@ class Points:
         layers = 2 if self.fit.robustness else 1
         counts = self.fit.rows.reduce(count, operator.add).reshape(layers, height, width)
         for layer, colour in zip(counts, [CROWD, FLAGGED], strict=False):
-            image = _shaded(layer, colour)
-            axes.imshow(image, extent=(left, right, bottom, top), aspect="auto", interpolation="none", zorder=1)
+            panel.cover(_shaded(layer, colour))
 
 
 def _shaded(counts: Integers, colour: str) -> Integers:

@@ -1,10 +1,9 @@
 """How far the rows are from the fit, for any number of inputs."""
 
-from matplotlib.axes import Axes
-
 from fitwell_core.arrays import Floats
 from fitwell_core.rows import Block
 from fitwell_service.plots.line import CURVE_STYLE
+from fitwell_service.plots.panel import Panel
 from fitwell_service.plots.points import Points, add_keys, fitted_values
 from fitwell_service.plots.scales import Scale
 from fitwell_service.plots.sheet import Dimension, Sheet
@@ -27,8 +26,8 @@ def draw(sheet: Sheet, subject: Subject) -> None:
     weighted = "weighted residual" if subject.curve.labels.weighting else "residual"
     y = Dimension("residual / σ" if fit.options.has_sigma else weighted, Scale(), Scale().limits(-reach, reach))
     x = Dimension(x_label, x_scale, x_scale.limits(*across))
-    axes = _scatter(sheet, subject, f"Residuals of {subject.response}", points, x, y)
-    axes.plot(x.limits, [0, 0], **CURVE_STYLE)
+    panel = _scatter(sheet, subject, f"Residuals of {subject.response}", points, x, y)
+    panel.plot(x.limits, [0, 0], **CURVE_STYLE)
 
 
 def draw_agreement(sheet: Sheet, subject: Subject) -> None:
@@ -38,14 +37,14 @@ def draw_agreement(sheet: Sheet, subject: Subject) -> None:
     lows, highs = zip(*points.extent(), strict=True)
     limits = scale.limits(min(lows), max(highs))
     x, y = (Dimension(f"{which} {subject.response}", scale, limits) for which in ("fitted", "observed"))
-    axes = _scatter(sheet, subject, f"Observed against fitted {subject.response}", points, x, y)
-    axes.plot(limits, limits, **CURVE_STYLE)
+    panel = _scatter(sheet, subject, f"Observed against fitted {subject.response}", points, x, y)
+    panel.plot(limits, limits, **CURVE_STYLE)
 
 
-def _scatter(sheet: Sheet, subject: Subject, title: str, points: Points, x: Dimension, y: Dimension) -> Axes:
+def _scatter(sheet: Sheet, subject: Subject, title: str, points: Points, x: Dimension, y: Dimension) -> Panel:
     subject.head(sheet, title)
     add_keys(sheet, subject.fit)
     sheet.key("perfect fit", **CURVE_STYLE)
-    axes = sheet.axes(x, y)
-    points.draw(axes)
-    return axes
+    panel = sheet.panel(x, y)
+    points.draw(panel)
+    return panel

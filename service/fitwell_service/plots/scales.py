@@ -6,10 +6,10 @@ is labelled without mathtext, which takes longer than the rest of a plot.
 # mypy: allow-untyped-calls
 
 from math import ceil, floor, log10
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib import dates, ticker
-from matplotlib.axis import Axis
 
 from fitwell_core.arrays import Floats
 from fitwell_core.errors import InvalidError
@@ -18,8 +18,15 @@ Span = tuple[float, float]
 
 MARGIN, LARGEST = 0.04, 1e300
 NARROWEST_LOG = 0.05  # decades: any less would magnify rounding, and need long labels
+_STEPS = [1, 2, 5, 10]
 _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 _FIRST_DAY, _LAST_DAY = dates.date2num(np.array(["0001-01-01", "9999-12-31"], "datetime64[D]"))
+
+
+class Ticks(NamedTuple):
+    positions: Floats
+    labels: list[str]
+    shared: str = ""  # what the labels leave out: a power of ten, an offset or a year
 
 
 class Scale:
@@ -38,14 +45,14 @@ class Scale:
         margin = max(MARGIN * (high - low), 1e-12 * abs(high)) if high > low else 0.1 * abs(high) or 1.0
         return low - margin, high + margin
 
-    def mark(self, axis: Axis, limits: Span, most: int) -> None:
-        """Give the axis at most about so many ticks."""
-        axis.set_major_locator(ticker.MaxNLocator(most, steps=[1, 2, 5, 10]))
+    def ticks(self, limits: Span, most: int) -> Ticks:
+        """At most about so many."""
+        return _ticks(ticker.MaxNLocator(most, steps=_STEPS), ticker.ScalarFormatter(), limits)
 
 
 class Counts(Scale):
-    def mark(self, axis: Axis, limits: Span, most: int) -> None:
-        axis.set_major_locator(ticker.MaxNLocator(most, steps=[1, 2, 5, 10], integer=True))
+    def ticks(self, limits: Span, most: int) -> Ticks:
+        return _ticks(ticker.MaxNLocator(most, steps=_STEPS, integer=True), ticker.ScalarFormatter(), limits)
 
 
 class Dates(Scale):
@@ -65,12 +72,9 @@ class Dates(Scale):
         margin = max(MARGIN * (high - low), 1e-8) if high > low else 1.0
         return max(low - margin, _FIRST_DAY), min(high + margin, _LAST_DAY)
 
-    def mark(self, axis: Axis, limits: Span, most: int) -> None:
+    def ticks(self, limits: Span, most: int) -> Ticks:
         locator = dates.AutoDateLocator(minticks=2 if most < 6 else 3, maxticks=most + 2)
-        axis.set_major_locator(locator)
-        # The locator adds a tick past each end, which may be off the calendar.
-        axis.set_ticks([tick for tick in locator() if limits[0] <= tick <= limits[1]])
-        axis.set_major_formatter(dates.ConciseDateFormatter(locator))
+        return _ticks(locator, dates.ConciseDateFormatter(locator), limits)
 
 
 class Log(Scale):
@@ -93,10 +97,10 @@ class Log(Scale):
         lacking = max(NARROWEST_LOG - (high - low), 0) / 2
         return super().limits(low - lacking, high + lacking)
 
-    def mark(self, axis: Axis, limits: Span, most: int) -> None:
+    def ticks(self, limits: Span, most: int) -> Ticks:
         low, high = max(limits[0], self._first), min(limits[1], 308)
         if high - low < 1:
-            values = ticker.MaxNLocator(most - 1, steps=[1, 2, 5, 10]).tick_values(10.0**low, 10.0**high)
+            values = ticker.MaxNLocator(most - 1, steps=_STEPS).tick_values(10.0**low, 10.0**high)
         else:
             multiples = (1, 2, 5) if 3 * (high - low) <= most + 1 else (1,)
             powers = range(floor(low), ceil(high), ceil((high - low) / (most + 1)))
@@ -104,7 +108,15 @@ class Log(Scale):
         ticks = np.array([0.0, *(value for value in values if value >= self._knee)])
         ticks = ticks[(self.position(ticks) >= limits[0]) & (self.position(ticks) <= limits[1])]
         is_plain = all(value == 0 or 1e-4 <= value < 1e6 for value in ticks)
-        axis.set_ticks(self.position(ticks), [f"{value:.9g}" if is_plain else _power(value) for value in ticks])
+        return Ticks(self.position(ticks), [f"{value:.9g}" if is_plain else _power(value) for value in ticks])
+
+
+def _ticks(locator: Any, formatter: Any, limits: Span) -> Ticks:
+    locator.create_dummy_axis()
+    locator.axis.set_view_interval(*limits)
+    formatter.set_axis(locator.axis)
+    positions = [position for position in locator() if limits[0] <= position <= limits[1]]
+    return Ticks(np.array(positions), formatter.format_ticks(positions) if positions else [], formatter.get_offset())
 
 
 def _power(value: float) -> str:

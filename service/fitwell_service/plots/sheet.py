@@ -13,44 +13,45 @@ from typing import Any, NamedTuple
 
 import matplotlib
 import numpy as np
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.transforms import Bbox
+from numpy.typing import ArrayLike
 
+from fitwell_service.plots.panel import Panel
 from fitwell_service.plots.scales import Scale, Span
 
-INK, MUTED, RULE = "#1b2430", "#5b6675", "#e6e9ee"
+INK, MUTED, FRAME, RULE = "#1b2430", "#5b6675", "#aab2bf", "#e6e9ee"
 POINTS, CROWD, CURVE, FLAGGED = "#27384f", "#8794a8", "#0f8b8d", "#d9600f"
 
 PIXELS_AN_INCH = 72  # so that a pixel is a point, which is matplotlib's unit and the SVG's
-PNG_SCALE = 2
 EDGE, LINE, LETTER = 16, 18, 6.6  # pixels: around the sheet, between lines, and of an average letter
 
+_SAVING: dict[str, dict[str, Any]] = {
+    "png": {"dpi": 2 * PIXELS_AN_INCH, "metadata": {"Software": None}, "pil_kwargs": {"compress_level": 2}},
+    "svg": {"metadata": dict.fromkeys(["Creator", "Date", "Format", "Type"])},
+}
+_GRID: dict[str, Any] = {"color": RULE, "linewidth": 0.8, "zorder": -1}
 _STYLE = {
     "font.size": 11.5,
     "font.sans-serif": ["DejaVu Sans", "Helvetica", "Arial"],
     "text.color": INK,
     "text.parse_math": False,
-    "axes.edgecolor": "#aab2bf",
-    "axes.spines.top": False,
-    "axes.spines.right": False,
+    "axes.edgecolor": FRAME,
     "axes.formatter.limits": (-4, 6),
-    "axes.axisbelow": True,
-    "axes.grid": True,
     "grid.color": RULE,
     "xtick.color": MUTED,
     "ytick.color": MUTED,
-    "xtick.bottom": False,
-    "ytick.left": False,
-    "xtick.major.size": 3,
-    "ytick.major.size": 3,
     "svg.fonttype": "none",
     "svg.hashsalt": "fitwell",  # or the ids in an SVG are random
     "agg.path.chunksize": 2000,
 }
-# The defaults too, so that a matplotlibrc on the machine changes nothing.
-_SETTINGS: Any = {name: matplotlib.rcParamsDefault[name] for name in matplotlib.rcParamsDefault if name != "backend"}
-_SETTINGS |= _STYLE
+# Undo whatever a matplotlibrc on the machine has changed.
+_SETTINGS: Any = {
+    name: matplotlib.rcParamsDefault[name]
+    for name in matplotlib.rcParamsDefault
+    if name != "backend" and matplotlib.rcParams[name] != matplotlib.rcParamsDefault[name]
+} | _STYLE
 
 
 class Dimension(NamedTuple):
@@ -74,7 +75,7 @@ def legible(text: str, room: float) -> str:
 
 
 class Sheet:
-    """A figure that is filled from the top: headings first, and then the axes in the room that is left."""
+    """A figure that is filled from the top: headings first, and then a panel in the room that is left."""
 
     def __init__(self, width: int) -> None:
         self.width, self.height = width, round(230 + 0.38 * width)
@@ -97,47 +98,56 @@ class Sheet:
             self._top -= LINE + (4 if self._key_end == EDGE else 0)
             self._key_end = EDGE
         left, middle = self._key_end, self._top + 9
-        x = np.array([left + 8] if "marker" in style else [left, left + 16])
-        self.figure.add_artist(Line2D(x / self.width, np.full(len(x), middle / self.height), **style))
+        x = [left + 8] if "marker" in style else [left, left + 16]
+        self._line(x, [middle] * len(x), **style)
         self._write(left + 22, middle - 4, label, color=MUTED)
         self._key_end += length + 10
 
-    def axes(self, x: Dimension, y: Dimension) -> Axes:
+    def panel(self, x: Dimension, y: Dimension) -> Panel:
         left, bottom, right, top = 62 + EDGE, 38 + EDGE, self.width - EDGE - 4, self._top - 18
-        axes = self.figure.add_axes(self._box(left, bottom, right, top), xlim=x.limits, ylim=y.limits)
-        x.scale.mark(axes.xaxis, x.limits, min((right - left) // 75 + 1, 10))
-        y.scale.mark(axes.yaxis, y.limits, min((top - bottom) // 38 + 1, 9))
-        # A set position spares matplotlib measuring every tick label.
-        axes.set_title("", y=1)
-        axes.xaxis.set_label_coords(0, 0)
-        axes.yaxis.set_label_coords(0, 0)
+        across = x.scale.ticks(x.limits, min((right - left) // 75 + 1, 10))
+        up = y.scale.ticks(y.limits, min((top - bottom) // 38 + 1, 9))
+        columns, rows = (
+            np.interp(across.positions, x.limits, (left, right)),
+            np.interp(up.positions, y.limits, (bottom, top)),
+        )
+        self._line(np.repeat(columns, 3), np.tile([bottom, top, np.nan], len(columns)), gid="x-grid", **_GRID)
+        self._line(np.tile([left, right, np.nan], len(rows)), np.repeat(rows, 3), gid="y-grid", **_GRID)
+        self._line([left, left, right], [top, bottom, bottom], color=FRAME, linewidth=0.8)
+        for index, (column, label) in enumerate(zip(columns, across.labels, strict=True)):
+            self._write(column, bottom - 17, label, ha="center", color=MUTED, gid=f"x-tick-{index}")
+        for index, (row, label) in enumerate(zip(rows, up.labels, strict=True)):
+            self._write(left - 7, row - 4, label, ha="right", color=MUTED, gid=f"y-tick-{index}")
+        self._write(right, EDGE - 2, across.shared, ha="right", color=MUTED)
+        self._write(left, top + 5, up.shared, color=MUTED)
         self._write((left + right) / 2, EDGE - 2, legible(x.label, (right - left) * 0.7), ha="center")
         self._write(EDGE, (bottom + top) / 2, legible(y.label, top - bottom), va="center", rotation=90)
-        return axes
+        return Panel(self.figure, self._box(left, bottom, right, top), x.limits, y.limits)
 
     def space(self, dimensions: Sequence[Dimension]) -> Any:
         """Axes in three dimensions."""
         box = self._box(0, EDGE, self.width - 2 * EDGE, self._top + 12)
-        axes: Any = self.figure.add_axes(box, projection="3d", computed_zorder=False, facecolor="none")
+        axes: Any = self.figure.add_axes(box.bounds, projection="3d", computed_zorder=False, facecolor="none")
         axes.set(**{f"{name}lim": dimension.limits for name, dimension in zip("xyz", dimensions, strict=True)})
         axes.set_box_aspect((4, 4, 2.7), zoom=1.1 if self.width > 500 else 0.78)
         for axis, dimension in zip((axes.xaxis, axes.yaxis, axes.zaxis), dimensions, strict=True):
-            dimension.scale.mark(axis, dimension.limits, 5)
-            axis.set_label_text(legible(dimension.label, self.height / 2.6))
+            ticks = dimension.scale.ticks(dimension.limits, 5)
+            axis.set_ticks(ticks.positions, ticks.labels)
+            axis.set_label_text(f"{legible(dimension.label, self.height / 2.6)}\n{ticks.shared}".rstrip())
             axis.set_pane_color("#f8f9fb")
             axis.labelpad = 8
         return axes
 
     def save(self, kind: str) -> bytes:
         content = io.BytesIO()
-        if kind == "png":
-            self.figure.savefig(content, format=kind, dpi=PNG_SCALE * PIXELS_AN_INCH, metadata={"Software": None})
-        else:
-            self.figure.savefig(content, format=kind, metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"]))
+        self.figure.savefig(content, format=kind, **_SAVING[kind])
         return content.getvalue()
 
-    def _box(self, left: float, bottom: float, right: float, top: float) -> tuple[float, float, float, float]:
-        return left / self.width, bottom / self.height, (right - left) / self.width, (top - bottom) / self.height
+    def _box(self, left: float, bottom: float, right: float, top: float) -> Bbox:
+        return Bbox(np.divide([[left, bottom], [right, top]], [self.width, self.height]))
+
+    def _line(self, x: ArrayLike, y: ArrayLike, **style: Any) -> None:
+        self.figure.add_artist(Line2D(np.divide(x, self.width), np.divide(y, self.height), **style))
 
     def _write(self, x: float, y: float, text: str, **style: Any) -> None:
         self.figure.text(x / self.width, y / self.height, text, **style)
