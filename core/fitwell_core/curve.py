@@ -8,7 +8,7 @@ import numpy as np
 
 from fitwell_core import progress
 from fitwell_core.arrays import Flags, Floats, Integers
-from fitwell_core.distributions import critical_t
+from fitwell_core.distributions import interval_factor
 from fitwell_core.formula.model import Formula
 from fitwell_core.formula.tree import Expr
 from fitwell_core.model import Model
@@ -41,10 +41,9 @@ class Curve:
     labels: Labels
     theta: Floats  # (p,)
     coefficients: Floats  # as reported
-    root: Floats  # (p, p): the covariance of θ is effective_sd²·root·rootᵀ
+    root: Floats  # (p, p): the covariance of θ is sd²·root·rootᵀ
     null: Floats | None  # (p, q): the directions of θ that the data leave open
-    sd: float  # of a new observation of weight one
-    effective_sd: float
+    sd: float  # of the noise on a row of weight one
     dof: float
     confidence: float
     low: Floats  # (k,) the range of each input
@@ -66,15 +65,16 @@ class Curve:
             jacobian = np.empty((self.model.width, 1, part[0].shape[1] if part else length))
             values.append(self.model.linearize(part, self.theta[None], jacobian)[0])
             errors.append(unit_errors(jacobian[:, 0].T, self.root, self.null))
-        value, t = np.concatenate(values), float(critical_t(np.float64(self.dof), 1 - self.confidence))  # type: ignore[arg-type]
-        confidence, noise = np.concatenate(errors) * (t * self.effective_sd), t * self.sd
+        noise = interval_factor(np.array([self.dof]), self.confidence) * self.sd
+        value, confidence = np.concatenate(values), np.concatenate(errors) * noise
         if weighting := self.labels.weighting:
             known = dict(zip(self.model.inputs, inputs, strict=True)) | {self.labels.response: value}
             if (column := known.get(weighting.column, weight_column)) is None:
                 return Prediction(value, confidence, None)
-            noise = noise / weighting.root_weight(column)  # type: ignore[assignment]
-        return Prediction(value, confidence, np.hypot(confidence, noise))
+            noise = noise / weighting.root_weight(column)
+        return Prediction(value, confidence, np.sqrt(confidence * confidence + noise * noise))
 
+    @np.errstate(all="ignore")
     def is_outside(self, inputs: Sequence[Floats]) -> list[Flags]:
         """For each input, the points beyond the range that was fitted."""
         slack = 1e-9 * (self.high - self.low)
@@ -110,7 +110,6 @@ def curves_of(fit: Fit, labels: Labels, members: Integers | None = None) -> Iter
             spectrum.inverse[member],
             None if spectrum.null is None or rank == model.width else spectrum.null[member, :, rank:],
             noise.sd[member],
-            noise.effective_sd[member],
             noise.dof[member],
             fit.options.confidence,
             fit.summary.low[member, :-1],

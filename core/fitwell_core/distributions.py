@@ -1,6 +1,8 @@
 """Student's t for a batch, where `dof` is (B,) and may be infinite."""
 
 from collections.abc import Callable
+from functools import lru_cache, wraps
+from typing import Any
 
 import numpy as np
 from scipy import special
@@ -8,12 +10,23 @@ from scipy import special
 from fitwell_core.arrays import Floats
 
 
-def by_dof(function: Callable[[Floats], Floats], dof: Floats) -> Floats:
-    """Apply a slow function once to each distinct number of degrees of freedom."""
-    if len(dof) == 1:
-        return function(dof)
-    distinct, places = np.unique(dof, return_inverse=True)
-    return function(distinct)[places]
+def tabulated(function: Callable[..., Floats]) -> Callable[..., Floats]:
+    """Work a slow function of a count, (B,), out once for each distinct count. Its other arguments are constants."""
+
+    @lru_cache(1024)
+    def of_one(count: float, *constants: Any) -> Floats:
+        result = function(np.array([count]), *constants)
+        result.flags.writeable = False
+        return result
+
+    @wraps(function)
+    def of_batch(counts: Floats, *constants: Any) -> Floats:
+        if len(counts) == 1:
+            return of_one(counts.item(), *constants)
+        distinct, places = np.unique(counts, return_inverse=True)
+        return function(distinct, *constants)[..., places]
+
+    return of_batch
 
 
 def critical_t(dof: Floats, chance: Floats | float) -> Floats:
@@ -21,8 +34,9 @@ def critical_t(dof: Floats, chance: Floats | float) -> Floats:
     return -special.stdtrit(dof, chance / 2)
 
 
+@tabulated
 def interval_factor(dof: Floats, confidence: float) -> Floats:
-    return by_dof(lambda distinct: critical_t(distinct, 1 - confidence), dof)
+    return critical_t(dof, 1 - confidence)
 
 
 def two_sided_p(dof: Floats, t: Floats) -> Floats:

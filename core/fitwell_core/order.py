@@ -3,6 +3,7 @@
 import numpy as np
 
 from fitwell_core.arrays import Flags, Floats, Integers
+from fitwell_core.distributions import tabulated
 from fitwell_core.rows import Block
 
 MAD_TO_SD = 1.482602218505602  # for Gaussian noise
@@ -17,7 +18,16 @@ def in_order(block: Block, key: Floats) -> Integers:
     return (key if block.root_weight is None else np.where(block.root_weight > 0, key, np.inf)).argsort(kind="stable")
 
 
+def rearranged(values: Floats, order: Integers) -> Floats:
+    return values.take(order) if len(values) == 1 else np.take_along_axis(values, order, 1)
+
+
 def median(sizes: Floats, counts: Integers) -> Floats:
     """The median of each member's `counts` largest sizes. Padding, which is zero, is thus left out."""
-    ordered, members, first = np.sort(sizes), np.arange(len(sizes)), sizes.shape[1] - counts
-    return (ordered[members, first + (counts - 1) // 2] + ordered[members, first + counts // 2]) / 2
+    return np.add.reduce(rearranged(np.sort(sizes), _middle(counts, sizes.shape[1]).T), 1) * 0.5
+
+
+@tabulated
+def _middle(counts: Integers, length: int) -> Integers:
+    """(2, B): the two places in the middle of the last `counts` of `length`."""
+    return length - counts + np.array([counts - 1, counts]) // 2

@@ -18,18 +18,17 @@ SMALLEST, LARGEST = 1e-130, 1e145
 
 def determined_directions(solution: Solution, model: Model, counts: Integers) -> Spectrum:
     """The spectrum at a solution. Parameters that drift have at least their weakest direction undetermined."""
-    is_drifting = solution.outcome == Outcome.DRIFTING
+    is_drifting = solution.outcome == Outcome.DRIFTING.value
     return decompose(solution.triangle, model, counts, 1 / IDENTIFIABLE_CONDITION, is_drifting)
 
 
 def check_range(solution: Solution, summary: Summary, values: Floats, sse: Floats) -> None:
     """Fail the members whose answer float64 cannot hold."""
-    energy = summary.energy
-    is_zero = (summary.low[:, -1] == 0) & (summary.high[:, -1] == 0)
-    has_fair_response = (energy < LARGEST**2) & ((energy > SMALLEST**2) | is_zero)
-    is_finite = np.isfinite(values.sum(1) + sse)
-    if (has_fair_response & is_finite).all():
+    has_fair_response = (summary.energy < LARGEST**2) & (summary.energy > SMALLEST**2)
+    is_finite = np.isfinite(np.add.reduce(values, 1) + sse)
+    if np.count_nonzero(has_fair_response & is_finite) == len(sse):
         return
+    has_fair_response |= (summary.low[:, -1] == 0) & (summary.high[:, -1] == 0)
     is_lost = ~has_fair_response | (~is_finite & (solution.outcome <= Outcome.STOPPED_SHORT))
     solution.outcome = np.where(is_lost, Outcome.OUT_OF_RANGE, solution.outcome)
     if not has_fair_response[0]:

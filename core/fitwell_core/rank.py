@@ -3,9 +3,11 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import lapack
 
 from fitwell_core import linalg, progress
 from fitwell_core.arrays import EPSILON, Flags, Floats, Integers
+from fitwell_core.distributions import tabulated
 from fitwell_core.model import Model
 from fitwell_core.polynomial.model import Polynomial
 
@@ -33,8 +35,7 @@ def decompose(
     if width == 0:
         return Spectrum(upper, None, 0 * counts, np.ones(len(counts)), np.ones(len(counts)))
     progress.report("factor", work=10.0 * len(upper) * width**3)
-    tolerance = np.maximum(8 * EPSILON * np.sqrt(counts * width), cutoff)
-    scale = None
+    tolerance, scale = _tolerance(counts, width, cutoff), None
     if isinstance(model, Polynomial):
         if len(model.inputs) > 1:
             # An input that was computed from another differs from it by its own rounding, which centring magnifies.
@@ -44,15 +45,15 @@ def decompose(
         scale = linalg.column_norms(upper)
         scale[scale == 0] = 1.0
         scaled = upper / scale[:, None]
-    if not np.isfinite(scaled).all():
+    if np.count_nonzero(np.isfinite(scaled)) < scaled.size:
         scaled = np.where(np.isfinite(scaled).all((1, 2), keepdims=True), scaled, 0.0)
-    singular = np.linalg.svd(scaled, compute_uv=False)
+    singular = _singular_values(scaled)
     largest = singular[:, 0]
     is_kept = singular > (tolerance * largest)[:, None]
     if is_short is not None:
         is_kept[is_short, -1] = False
     inverse, null = linalg.invert(upper), None
-    if not is_kept.all():
+    if np.count_nonzero(is_kept) < is_kept.size:
         short = np.flatnonzero(~is_kept[:, -1])
         left, values, right = np.linalg.svd(scaled[short])
         directions = right.mT if scale is None else right.mT / np.nan_to_num(scale[short, :, None], nan=1.0)
@@ -60,21 +61,30 @@ def decompose(
         null = np.zeros_like(inverse)
         size = np.where(largest[short] > 0, largest[short], 1.0)
         null[short] = directions * (~is_kept[short] / size[:, None])[:, None]
-    return Spectrum(inverse, null, is_kept.sum(1), largest, largest / singular[:, -1])
+    return Spectrum(inverse, null, np.add.reduce(is_kept, 1), largest, largest / singular[:, -1])
 
 
-def unit_errors(gradients: Floats, inverse: Floats, null: Floats | None) -> Floats:
+def unit_errors(gradients: Floats | None, inverse: Floats, null: Floats | None) -> Floats:
     """The standard errors, for noise of size one, of quantities whose gradients by θ are the rows of `gradients`.
 
-    A quantity that changes along an undetermined direction has none.
+    None stands for θ itself. A quantity that changes along an undetermined direction has no error.
     """
-    errors = _lengths(gradients @ inverse)
-    return errors if null is None else np.where(_lengths(gradients @ null) > 1e-7 * errors, np.nan, errors)
+    errors = _lengths(inverse if gradients is None else gradients @ inverse)
+    if null is not None:
+        errors[_lengths(null if gradients is None else gradients @ null) > 1e-7 * errors] = np.nan
+    return errors
+
+
+@tabulated
+def _tolerance(counts: Integers, width: int, cutoff: float) -> Floats:
+    return np.maximum(8 * EPSILON * np.sqrt(counts * width), cutoff)
+
+
+def _singular_values(matrices: Floats) -> Floats:
+    if len(matrices) == 1 and matrices.shape[1] < 32:  # numpy's wrapper takes longer than the work
+        return lapack.dgesdd(matrices[0], compute_uv=False)[1][None]
+    return np.linalg.svd(matrices, compute_uv=False)
 
 
 def _lengths(vectors: Floats) -> Floats:
-    lengths: Floats = np.sqrt(np.vecdot(vectors, vectors))
-    # Squares leave float64's range long before the lengths do; `hypot` avoids them, slowly.
-    if lengths.size and not 1e-140 < lengths.min() <= lengths.max() < 1e140:
-        return np.asarray(np.hypot.reduce(vectors, axis=-1, initial=0.0))
-    return lengths
+    return linalg.column_norms(vectors.mT if vectors.ndim == 3 else vectors)

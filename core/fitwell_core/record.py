@@ -3,7 +3,7 @@
 Format 1 is two strings, which no JSON library rounds or reorders:
 
     model     JSON text: the terms or the formula, the response, the weighting and the date origins
-    numbers   base64 of little-endian float64s: sd, effective_sd, dof, confidence, log_start; low (k); high (k);
+    numbers   base64 of little-endian float64s: sd, dof, confidence, log_start; low (k); high (k);
               the coefficients; θ (p); root (p × p); null (p × q), where q is whatever is left
 """
 
@@ -22,6 +22,7 @@ from fitwell_core.polynomial.terms import MOST_POWER, Terms, chosen
 from fitwell_core.weighting import Weighting
 
 FORMAT = 1
+MOST_DAYS = 1e7  # more than lie between the years 1 and 9999
 
 
 def to_record(curve: Curve) -> dict[str, Any]:
@@ -31,7 +32,7 @@ def to_record(curve: Curve) -> dict[str, Any]:
     else:
         assert isinstance(model, Formula)
         shape = {"formula": model.to_record()}
-    scalars = curve.sd, curve.effective_sd, curve.dof, curve.confidence, curve.log_start
+    scalars = curve.sd, curve.dof, curve.confidence, curve.log_start
     parts: list[Any] = [scalars, curve.low, curve.high, curve.coefficients, curve.theta, curve.root]
     numbers = np.concatenate(parts if curve.null is None else [*parts, curve.null], axis=None, dtype="<f8")
     return {
@@ -79,15 +80,18 @@ def _terms(fields: dict[str, Any]) -> Terms:
 
 def _read(shape: Terms | Formula, labels: Labels, numbers: Any) -> Curve:
     k, p = len(shape.inputs), len(shape) if isinstance(shape, Terms) else shape.width
-    sizes = np.cumsum([5, k, k, len(shape.names), p, p * p])
+    sizes = np.cumsum([4, k, k, len(shape.names), p, p * p])
     scalars, low, high, coefficients, theta, root, null = np.split(numbers.astype(float), sizes)
-    sd, effective_sd, dof, confidence, log_start = scalars.tolist()
+    sd, dof, confidence, log_start = scalars.tolist()
     _require(len(numbers) >= sizes[-1] and 0 < confidence < 1 and not log_start <= 0)
-    _require(np.isfinite(numbers[5 : sizes[-2]]).all() and (low <= high).all())
+    _require(np.isfinite(numbers[4 : sizes[-2]]).all() and (low <= high).all())
+    _require(
+        all(abs(low[i]) + abs(high[i]) < MOST_DAYS for i, name in enumerate(shape.inputs) if name in labels.origins)
+    )
     return Curve(
         Polynomial(shape, low[None], high[None]) if isinstance(shape, Terms) else shape,
         labels, theta, coefficients, root.reshape(p, p), null.reshape(p, -1) if len(null) else None,
-        sd, effective_sd, dof, confidence, low, high, log_start,
+        sd, dof, confidence, low, high, log_start,
     )  # fmt: skip
 
 

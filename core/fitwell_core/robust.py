@@ -58,20 +58,23 @@ def reweight(rows: Rows, model: Model, summary: Summary, plain: Solution, loss: 
     # Below this scale the residuals of the good rows are rounding.
     floor = 1e-13 * np.sqrt(summary.energy / rows.counts) + 1e-300
     scale, rounds = floor.copy(), np.zeros(len(theta), int)
+    is_usable &= rows.counts > model.width
     # Cauchy's loss has local minima, so it starts from Huber's, which has one.
-    for stage, tolerance in [("huber", 1e-2), (loss, 1e-8)][loss == "huber" :]:
-        members = np.flatnonzero(is_usable)
+    for stage, tolerance in [("huber", 1e-2), (loss, 1e-7)][loss == "huber" :]:
+        members, taken = np.flatnonzero(is_usable), 0
         for round_number in range(MOST_REWEIGHTINGS):
             if not len(members):
                 break
             progress.report("reweighting", round_number)
-            part, before = model.take(members), theta[members]
+            if len(members) != taken:
+                some_rows, some_sample, some_summary = rows.take(members), sample.take(members), summary.take(members)
+                part, taken = model.take(members), len(members)
+            before = theta[members]
             if round_number < FREE_SCALE_ROUNDS:
-                scale[members] = np.fmax(_scale(sample.take(members), part, before), floor[members])
-            weighted = _weighted(rows.take(members), part, before, scale[members], stage)
-            theta[members], movement = _improve(weighted, part, summary.take(members), before)
+                scale[members] = np.fmax(_scale(some_sample, part, before), floor[members])
+            theta[members], movement = _improve(some_rows, part, some_summary, before, scale[members], stage)
             rounds[members] += 1
-            members = members[movement > tolerance * scale[members] + floor[members] * np.sqrt(rows.counts[members])]
+            members = members[movement > tolerance * scale[members]]
     return theta, Robustness(_weighted(rows, model, theta, scale, loss), scale, rounds)
 
 
@@ -93,9 +96,9 @@ def noise(rows: Rows, model: Model, theta: Floats, scale: Floats, loss: Loss) ->
 
     squares, slopes, squared_slopes = rows.reduce(sums, operator.add, model.width + 1)
     count = rows.counts
-    dof = np.where(count > model.width, count - model.width, np.nan)
+    dof = np.maximum(count - model.width, 0)
     factor = 1 + model.width / count * (count * squared_slopes / slopes**2 - 1)
-    return Noise(scale + 0 * dof, scale * factor * np.sqrt(squares / dof) * count / np.abs(slopes), dof)
+    return Noise(scale * factor * np.sqrt(squares / np.where(dof, dof, np.nan)) * count / np.abs(slopes), dof)
 
 
 def without_outliers(fit: Fit) -> Rows:
@@ -120,7 +123,8 @@ def weights(block: Block, model: Model, theta: Floats, scale: Floats, loss: str)
 
 def _weighted(rows: Rows, model: Model, theta: Floats, scale: Floats, loss: str) -> Rows:
     def change_for(members: Integers) -> Callable[[Block], Block]:
-        return partial(_with_weights, model.take(members), theta[members], scale[members], loss)
+        part = model if len(members) == len(theta) else model.take(members)
+        return partial(_with_weights, part, theta[members], scale[members], loss)
 
     return MappedRows(rows, change_for, np.arange(len(theta)))
 
@@ -140,16 +144,21 @@ def _scale(sample: Rows, model: Model, theta: Floats) -> Floats:
     return MAD_TO_SD * median(_sizes(block, model, theta), sample.counts - ignored)
 
 
-def _improve(weighted: Rows, model: Model, summary: Summary, theta: Floats) -> tuple[Floats, Floats]:
-    """The fit under fixed weights, and how far it moves the weighted curve."""
+def _improve(
+    rows: Rows, model: Model, summary: Summary, theta: Floats, scale: Floats, loss: str
+) -> tuple[Floats, Floats]:
+    """The fit under the weights that θ gives, and how far beyond rounding it moves the weighted curve."""
+    weighted = _weighted(rows, model, theta, scale, loss)
     if isinstance(model, Formula) and (model.is_bounded or not model.is_linear):
         solution = nonlinear.solve(weighted, model, summary, QUIET, theta)
         triangle, step = solution.triangle, solution.theta - theta
         step[solution.outcome > Outcome.STOPPED_SHORT] = 0.0
     else:
         triangle = linalg.factor(weighted, model, theta)
-        step = np.matvec(decompose(triangle, model, weighted.counts).inverse, triangle[:, :-1, -1])
-    return theta + step, np.linalg.norm(np.matvec(triangle[:, :-1, :-1], step), axis=1)
+        step = np.matvec(decompose(triangle, model, rows.counts).inverse, triangle[:, :-1, -1])
+    upper = triangle[:, :-1, :-1]
+    rounding = 1e-14 * np.vecdot(linalg.column_norms(upper), np.abs(theta))
+    return theta + step, linalg.column_norms(np.matvec(upper, step)) - rounding
 
 
 def _undisturbed_start(sample: ArrayRows, model: Formula, plain: Solution) -> tuple[Floats, Floats]:

@@ -38,8 +38,7 @@ class Statistics(NamedTuple):
 class Noise(NamedTuple):
     """The size of the noise on a row of weight one. Each is (B,)."""
 
-    sd: Floats  # of a new observation
-    effective_sd: Floats  # that scales the coefficients' errors: larger than `sd` under a robust loss
+    sd: Floats
     dof: Floats  # behind the estimate: infinite where σ is known
 
 
@@ -95,12 +94,12 @@ def criteria(
 def noise_of(statistics: Statistics, has_sigma: bool) -> Noise:
     if has_sigma:
         ones = np.ones(len(statistics.dof))
-        return Noise(ones, ones, np.inf * ones)
-    return Noise(statistics.residual_sd, statistics.residual_sd, statistics.dof.astype(float))
+        return Noise(ones, np.inf * ones)
+    return Noise(statistics.residual_sd, statistics.dof)
 
 
 def estimate(model: Model, values: Floats, spectrum: Spectrum, noise: Noise, confidence: float) -> Estimates:
-    errors = unit_errors(model.conversion, spectrum.inverse, spectrum.null) * noise.effective_sd[:, None]
+    errors = unit_errors(model.conversion, spectrum.inverse, spectrum.null) * noise.sd[:, None]
     margin = errors * interval_factor(noise.dof, confidence)[:, None]
     lower, upper, p_value = values - margin, values + margin, two_sided_p(noise.dof, values / errors)
     if isinstance(model, Formula) and (model.fixed or model.is_bounded):
@@ -115,6 +114,6 @@ def estimate(model: Model, values: Floats, spectrum: Spectrum, noise: Noise, con
 @np.errstate(all="ignore")
 def covariance(model: Model, spectrum: Spectrum, noise: Noise, errors: Floats) -> Floats:
     """Of the first member's reported coefficients, whose standard errors are `errors`."""
-    root = model.conversion[0] @ spectrum.inverse[0] * noise.effective_sd[0]
+    root = model.conversion[0] @ spectrum.inverse[0] * noise.sd[0]
     root[np.isnan(errors)] = np.nan
     return root @ root.T

@@ -14,12 +14,8 @@ class Summary(NamedTuple):
     weight: Floats  # (B,) Σw
     mean: Floats  # (B,) of y, weighted
     variation: Floats  # (B,) Σw(y − mean)²
+    energy: Floats  # (B,) Σw·y²
     log_weight: Floats  # (B,) Σ log w, which the likelihood needs
-
-    @property
-    def energy(self) -> Floats:
-        """Σw·y²."""
-        return self.variation + self.weight * self.mean**2
 
     def take(self, members: Integers) -> "Summary":
         return Summary(*(values[members] for values in self))
@@ -34,10 +30,12 @@ class Summary(NamedTuple):
             weight,
             self.mean + gap * share,
             self.variation + other.variation + gap * gap * self.weight * share,
+            self.energy + other.energy,
             self.log_weight + other.log_weight,
         )
 
 
+@np.errstate(all="ignore")
 def summarise(rows: Rows) -> Summary:
     return rows.summary or rows.reduce(_of_block, Summary.merge)
 
@@ -56,4 +54,6 @@ def _of_block(block: Block) -> Summary:
         shift = np.vecdot(weight, centred) / np.where(total > 0, total, 1.0)
     centred -= shift[:, None]
     block.weigh(centred)
-    return Summary(columns.min(2).T, columns.max(2).T, total, first + shift, np.vecdot(centred, centred), log_weight)
+    mean, variation = first + shift, np.vecdot(centred, centred)
+    low, high = np.minimum.reduce(columns, 2).T, np.maximum.reduce(columns, 2).T
+    return Summary(low, high, total, mean, variation, variation + total * mean * mean, log_weight)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fitwell_core.diagnostics import parameters, scatter
+from fitwell_core.diagnostics import parameters, patterns, scatter
 from fitwell_core.diagnostics.finding import Finding
 from fitwell_core.diagnostics.sample import Sample
 from fitwell_core.result import Fit
@@ -16,7 +16,7 @@ CHECKS = (
     parameters.at_bound,
     parameters.ill_conditioned_coefficients,
     scatter.no_better_than_constant,
-    scatter.lack_of_fit,
+    patterns.lack_of_fit,
     scatter.sigma_mismatch,
     scatter.outliers,
 )
@@ -26,5 +26,6 @@ CHECKS = (
 def diagnose(fit: Fit) -> dict[str, Finding]:
     """By code, the warnings that at least one member gets."""
     sample = Sample(fit)
-    findings = ((check.__name__, check(fit, sample)) for check in CHECKS)
-    return {code: finding for code, finding in findings if finding and finding.raised.any()}
+    return {
+        check.__name__: found for check in CHECKS if (found := check(fit, sample)) and np.count_nonzero(found.raised)
+    }

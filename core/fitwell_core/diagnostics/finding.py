@@ -7,6 +7,7 @@ from fitwell_core.arrays import Flags
 
 RowNamer = Callable[[int], str]
 MOST_NAMED = 10
+FALSE_ALARM = 0.001  # the chance that one test fires on a clean fit
 
 
 class Finding(NamedTuple):

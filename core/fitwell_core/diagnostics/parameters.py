@@ -15,7 +15,7 @@ from fitwell_core.solvers.solution import Outcome
 
 def not_converged(fit: Fit, _: Sample) -> Finding:
     return Finding(
-        fit.solution.outcome == Outcome.STOPPED_SHORT,
+        fit.solution.outcome == Outcome.STOPPED_SHORT.value,
         lambda _: (
             f"The solver stopped short of the minimum. {fit.solution.reason} Raise max_iterations or lower tolerance, "
             "or leave the solver's options out."
@@ -69,9 +69,10 @@ def poorly_determined(fit: Fit, sample: Sample) -> Finding:
     far from linear in it across one error, so that the interval cannot be believed.
     """
     spectrum, theta = fit.spectrum, fit.solution.theta
-    errors = unit_errors(np.eye(fit.model.width), spectrum.inverse, spectrum.null) * fit.noise.effective_sd[:, None]
-    is_poor = (errors > 0.5 * np.abs(theta)) & sample.is_noisy[:, None]
-    if is_poor.any():
+    errors = unit_errors(None, spectrum.inverse, spectrum.null) * fit.noise.sd[:, None]
+    is_poor = errors + errors > np.abs(theta)
+    if np.count_nonzero(is_poor):
+        is_poor &= sample.is_noisy[:, None]
         effect = errors * linalg.column_norms(fit.solution.triangle[:, :-1, :-1])
         is_traded = effect > 0.5 * np.sqrt(fit.summary.variation)[:, None]
         is_poor &= is_traded if fit.model.is_linear else is_traded | _bends(fit, sample, errors, is_poor & ~is_traded)
@@ -133,7 +134,7 @@ def _bends(fit: Fit, sample: Sample, errors: Floats, is_suspect: Flags) -> Flags
 
 def _undetermined(fit: Fit) -> Flags:
     model = fit.model
-    gradients = model.conversion if isinstance(model, Polynomial) else np.eye(model.width)
+    gradients = model.conversion if isinstance(model, Polynomial) else None
     return np.isnan(unit_errors(gradients, fit.spectrum.inverse, fit.spectrum.null))[0]
 
 

@@ -13,11 +13,13 @@ class Sample:
         model, theta = fit.model, fit.solution.theta
         most = SAMPLE_ROWS if model.width <= 100 else SAMPLE_ROWS // 4
         self.block = block = fit.rows.sample(most, RUN)
-        self.counts = np.minimum(fit.rows.counts, most)
+        self.is_partial = block.y.shape[1] == most
+        self.counts = np.minimum(fit.rows.counts, most) if self.is_partial else fit.rows.counts
         self.jacobian = np.empty((model.width, *block.y.shape))  # weighted
         self.fitted = model.linearize(block.inputs, theta, self.jacobian)
         self.residuals = block.weigh(block.y - self.fitted)
         # (B, p, n): over all the rows, an orthonormal basis of what the model can follow.
         self.span = fit.spectrum.inverse.mT @ block.weigh(self.jacobian).transpose(1, 0, 2)
-        # Residuals this small beside the signal are the rounding of exact data, whatever their pattern.
-        self.is_noisy = fit.statistics.sse > 1e-12 * fit.summary.variation + 1e-26 * fit.summary.energy
+        # An SSE this small beside the signal is the rounding of exact data, whatever its pattern.
+        self.rounding = 1e-12 * fit.summary.variation + 1e-26 * fit.summary.energy
+        self.is_noisy = fit.statistics.sse > self.rounding

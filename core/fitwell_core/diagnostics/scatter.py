@@ -1,20 +1,18 @@
-"""Warnings about how the rows scatter around the curve. Each test's chance of a false alarm is stated."""
+"""Warnings about how the rows scatter around the curve."""
 
 import numpy as np
 from scipy import special
 
-from fitwell_core.arrays import Flags, Floats
-from fitwell_core.diagnostics.finding import MOST_NAMED, Finding, RowNamer, listing
+from fitwell_core.arrays import Floats
+from fitwell_core.diagnostics.finding import FALSE_ALARM, MOST_NAMED, Finding, RowNamer, listing
 from fitwell_core.diagnostics.sample import Sample
-from fitwell_core.distributions import by_dof, critical_t
-from fitwell_core.order import MAD_TO_SD, in_order, median, real_rows
+from fitwell_core.distributions import critical_t, tabulated
+from fitwell_core.order import MAD_TO_SD, median
 from fitwell_core.polynomial.model import Polynomial
 from fitwell_core.residuals import measure, rows_beyond
 from fitwell_core.result import Fit
 
-FALSE_ALARM = 0.001
 MAD_EFFICIENCY = 0.37  # a median of n sizes knows the noise as well as the mean square of 0.37·n
-MOST_AXES = 8  # inputs along which residuals are examined
 
 
 def no_better_than_constant(fit: Fit, _: Sample) -> Finding | None:
@@ -23,13 +21,15 @@ def no_better_than_constant(fit: Fit, _: Sample) -> Finding | None:
     if not model.inputs or model.width == 0 or (isinstance(model, Polynomial) and model.names == ("1",)):
         return None
     extra, variation = np.maximum(statistics.rank - 1, 1), fit.summary.variation
-    # The chance that noise alone leaves so small a share of the variation unexplained.
-    chance = special.betainc(statistics.dof / 2, extra / 2, np.minimum(statistics.sse / variation, 1.0))
-    level = 0.05 if model.is_linear else np.minimum(0.05, 0.5 / statistics.rows**2.0)
-    is_close = statistics.sse < 0.02 * variation
-    is_better = (chance < level) | (is_close & (chance < 0.05)) | (statistics.dof == 0)
-    if fit.options.has_sigma:
-        is_better |= is_close & (special.chdtrc(extra, variation - statistics.sse) < level)
+    unexplained = np.minimum(statistics.sse / variation, 1.0)
+    chance = special.betainc(0.5 * statistics.dof, 0.5 * extra, unexplained)  # that noise alone leaves so little
+    level = 0.05 if model.is_linear else _searched_level(statistics.rows)
+    is_better = chance < level
+    if np.count_nonzero(is_better) < len(is_better):
+        is_close = unexplained < 0.02
+        is_better |= (is_close & (chance < 0.05)) | (statistics.dof == 0)
+        if fit.options.has_sigma:
+            is_better |= is_close & (special.chdtrc(extra, variation - statistics.sse) < level)
     return Finding(
         ~is_better | (variation <= 1e-30 * fit.summary.energy),
         lambda _: (
@@ -39,32 +39,9 @@ def no_better_than_constant(fit: Fit, _: Sample) -> Finding | None:
     )
 
 
-def lack_of_fit(fit: Fit, sample: Sample) -> Finding:
-    residuals, sse = sample.residuals, fit.statistics.sse
-    if fit.robustness:
-        limit = 2 * fit.robustness.scale[:, None]
-        residuals = np.clip(residuals, -limit, limit)
-        sse = np.vecdot(residuals, residuals) * fit.rows.counts / sample.counts
-    axes = _axes(fit, sample)
-    is_serial = _follow_one_another(residuals, sample)
-    is_patterned = _hold_a_bend(fit, sample, axes, residuals, sse) if axes else np.zeros_like(is_serial)
-    for position, _ in axes:
-        if (position[:, 1:] < position[:, :-1]).any():
-            ordered = residuals[np.arange(len(residuals))[:, None], in_order(sample.block, position)]
-            is_patterned |= _follow_one_another(ordered, sample, len(axes))
-
-    def message(_: RowNamer) -> str:
-        if not is_patterned[0]:
-            return (
-                "The residuals follow one another from row to row, as in a time series, so the intervals are too "
-                "narrow. Model the trend or cycle that is missing, or treat the errors as lower limits."
-            )
-        return (
-            f"The residuals follow a pattern along {listing(fit.model.inputs)}, so the model misses part of the shape "
-            "and the intervals are too narrow. Try a higher degree or another formula."
-        )
-
-    return Finding((is_serial | is_patterned) & sample.is_noisy & (fit.statistics.dof > 1), message)
+@tabulated
+def _searched_level(rows: Floats) -> Floats:
+    return np.minimum(0.05, 0.5 / rows**2.0)
 
 
 def sigma_mismatch(fit: Fit, _: Sample) -> Finding | None:
@@ -84,25 +61,19 @@ def sigma_mismatch(fit: Fit, _: Sample) -> Finding | None:
     )
 
 
-def outliers(fit: Fit, sample: Sample) -> Finding:
+def outliers(fit: Fit, sample: Sample) -> Finding | None:
     """Studentised residuals against the noise that the other rows show, with Bonferroni's correction.
 
     Several outliers swell the SSE and hide one another, so the median residual is a second measure of the noise.
     """
-    dof, width = fit.statistics.dof, fit.model.width
+    of_squares, of_median, of_scale = _outlier_limits(fit.statistics.dof, fit.model.width)
     sizes = np.abs(sample.residuals)
     if fit.robustness:
-        limit = fit.robustness.scale * by_dof(lambda d: critical_t(0.6 * d, FALSE_ALARM / (d + width)), dof)
-        is_judged = fit.robustness.scale > 0
+        limit = of_scale * fit.robustness.scale
     else:
-        sizes /= np.sqrt(np.maximum(1 - np.einsum("bpn,bpn->bn", sample.span, sample.span), 1e-8))
-        t = by_dof(lambda d: critical_t(d - 1.0, FALSE_ALARM / (d + width)), dof)
-        rough_t = by_dof(lambda d: critical_t(MAD_EFFICIENCY * np.minimum(d, 2000), FALSE_ALARM / (d + width)), dof)
-        by_squares = np.sqrt(fit.statistics.sse / (1 + (dof - 1) / t**2))
-        by_median = MAD_TO_SD * rough_t * median(sizes, sample.counts)
-        limit = np.where(by_median > 1e-3 * by_squares, np.minimum(by_squares, by_median), by_squares)
-        is_judged = sample.is_noisy
-    limit = np.maximum(limit, 1e-6 * np.sqrt(fit.summary.variation / fit.rows.counts))
+        sizes /= np.sqrt((1 + 1e-8) - np.einsum("bpn,bpn->bn", sample.span, sample.span))
+        limit, by_median = of_squares * np.sqrt(fit.statistics.sse), of_median * median(sizes, sample.counts)
+        np.minimum(limit, by_median, out=limit, where=by_median > 1e-3 * limit)
 
     def message(name_row: RowNamer) -> str:
         far = rows_beyond(fit.rows, fit.model, fit.solution.theta, limit[0])[0]
@@ -116,47 +87,19 @@ def outliers(fit: Fit, sample: Sample) -> Finding:
         )
 
     largest = sizes.max(1)
-    if (sample.counts < fit.rows.counts).any():
+    if sample.is_partial:
         whole = measure(fit.rows, fit.model, fit.solution.theta) if fit.robustness else fit.residuals
         largest = np.maximum(largest, whole.largest_weighted)
-    return Finding((largest > limit) & is_judged, message)
+    if not np.count_nonzero(largest > limit):
+        return None
+    limit = np.maximum(limit, np.sqrt(sample.rounding / fit.rows.counts))
+    return Finding((largest > limit) & (sample.is_noisy | bool(fit.robustness)), message)
 
 
-def _axes(fit: Fit, sample: Sample) -> list[tuple[Floats, int]]:
-    """Positions of the rows in [-1, 1] to look along, each with the lowest degree in it that the model lacks."""
-    model, low, high = fit.model, fit.summary.low, fit.summary.high
-    axes = []
-    for i, values in enumerate(sample.block.inputs[:MOST_AXES]):
-        lacking = len(model.terms.powers[i].used) if isinstance(model, Polynomial) else model.width // len(model.inputs)
-        axes.append((values, low[:, i, None], high[:, i, None], max(lacking, 1)))
-    if len(axes) > 1:
-        axes.append((sample.fitted, sample.fitted.min(1, keepdims=True), sample.fitted.max(1, keepdims=True), 2))
-    return [((values - start) * (2 / (stop - start + 1e-300)) - 1, degree) for values, start, stop, degree in axes]
-
-
-def _follow_one_another(residuals: Floats, sample: Sample, tries: int = 1) -> Flags:
-    """Durbin and Watson's test: neighbours differ less than independent residuals would."""
-    steps, count = residuals[:, 1:] - residuals[:, :-1], sample.counts
-    if sample.block.root_weight is not None:
-        steps *= np.asarray(real_rows(sample.block))[:, 1:]
-    ratio = np.vecdot(steps, steps) / np.vecdot(residuals, residuals)
-    return (1 - 1 / count - ratio / 2) * np.sqrt(count + 1) > -special.ndtri(FALSE_ALARM / tries)
-
-
-def _hold_a_bend(fit: Fit, sample: Sample, axes: list[tuple[Floats, int]], residuals: Floats, sse: Floats) -> Flags:
-    """The t test for adding one more term: each of the next two Chebyshev polynomials along each axis."""
-    probes = np.empty((2 * len(axes) + 1, *residuals.shape))
-    for place, (position, degree) in enumerate(axes):
-        # Any probe makes a valid test, so float32, whose trigonometry is ten times faster, will do.
-        angle = np.arccos(np.minimum(position.astype(np.float32), 1))
-        probes[2 * place], probes[2 * place + 1] = np.cos(degree * angle), np.cos((degree + 1) * angle)
-    sample.block.weigh(probes[:-1])
-    probes[-1] = residuals
-    followed = probes.transpose(1, 0, 2) @ sample.span.mT  # the parts that the model could follow already
-    whole = np.vecdot(probes[:-1], probes[:-1]).T
-    fresh = whole - np.vecdot(followed[:, :-1], followed[:, :-1])
-    overlap = np.vecdot(probes[:-1], residuals).T - np.vecdot(followed[:, :-1], followed[:, -1:])
-    explained = np.where(fresh > 1e-6 * whole, overlap**2 / fresh, 0.0).max(1)
-    dof = fit.statistics.dof - 1.0
-    t = by_dof(lambda d: critical_t(d, FALSE_ALARM / len(axes)), dof)
-    return explained * dof > t**2 * (sse - explained)
+@tabulated
+def _outlier_limits(dof: Floats, width: int) -> Floats:
+    """(3, B): the largest ordinary residual, as a multiple of √SSE, of the median residual and of a robust scale."""
+    chance = FALSE_ALARM / (dof + width)
+    of_squares = (1 + (dof - 1) / critical_t(dof - 1.0, chance) ** 2) ** -0.5
+    of_median = MAD_TO_SD * critical_t(MAD_EFFICIENCY * np.minimum(dof, 2000), chance)
+    return np.array([of_squares, of_median, critical_t(0.6 * dof, chance)])

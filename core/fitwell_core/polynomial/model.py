@@ -86,12 +86,12 @@ class Polynomial:
     def _to_powers(self, centre: Floats, half_width: Floats, reach: Floats) -> Floats:
         """(B, p, p): column j holds basis function j in powers of u, where t = (u − centre)/half_width."""
         exponents, plan = self.terms.exponents, self._plan
-        matrix = np.tile(plan.divides, (len(centre), 1, 1))
+        matrix = plan.divides[None].repeat(len(centre), 0)
         for i, (used, can_centre) in enumerate(self.terms.powers):
             having, places = plan.having[i], exponents[:, i] - used[0]
             if can_centre:
-                table = _chebyshev_in_powers(len(used), centre[:, i, None], half_width[:, i, None])
-                share = table[:, places[:, None], places[having]]
+                share = _chebyshev_in_powers(len(used), centre[:, i, None], half_width[:, i, None])
+                share = share.take(places, 1).take(places[having], 2)
                 matrix[:, :, having] *= share / reach[:, i, None, None] ** used[0] if used[0] else share
             else:
                 same = places[:, None] == places[having]
@@ -100,12 +100,15 @@ class Polynomial:
 
     def raw_rounding(self, coefficients: Floats) -> Floats:
         """(B,) how far rounding can move the polynomial when it is summed in raw powers."""
-        largest_terms = np.multiply.reduce(self.reach[:, None] ** self.terms.exponents, axis=2)
-        return EPSILON * np.vecdot(np.abs(coefficients), largest_terms)
+        return np.vecdot(np.abs(coefficients), self._term_rounding)
+
+    @cached_property
+    def _term_rounding(self) -> Floats:
+        return EPSILON * np.multiply.reduce(self.reach[:, None] ** self.terms.exponents, axis=2)
 
     def suits_raw_powers(self, theta: Floats, coefficients: Floats, tolerance: float) -> Flags:
         """(B,) whether summing raw powers loses at most `tolerance` of the value."""
-        return self.raw_rounding(coefficients) <= tolerance * np.abs(theta).sum(1)
+        return self.raw_rounding(coefficients) <= tolerance * np.add.reduce(np.abs(theta), 1)
 
     def tree(self, theta: Floats, coefficients: Floats | None = None, tolerance: float = EXPORT_ERROR) -> Expr:
         """In the plainest form that is accurate enough."""
@@ -127,7 +130,7 @@ class _Plan(NamedTuple):
     products: list[tuple[int, int, int]]
     spare: int
     divides: Floats  # (p, p) 1 where the row's term has no input that the column's lacks
-    having: list[Integers]  # for each input, the terms that hold it
+    having: list[Integers | slice]  # for each input, the terms that hold it
 
 
 @lru_cache(16)
@@ -142,7 +145,9 @@ def _plan(terms: Terms) -> _Plan:
     products = [(slot_of(prefix), slot_of(prefix[:-1]), slot_of(prefix[-1:])) for prefix in prefixes]
     holds = (terms.exponents > 0).astype(float)
     divides = (holds @ (1 - holds).T == 0).astype(float)
-    return _Plan(powers, products, len(slots) - len(terms), divides, [np.flatnonzero(column) for column in holds.T])
+    having = [np.flatnonzero(column) for column in holds.T]
+    runs = [slice(at[0], at[-1] + 1) if len(at) and at[-1] - at[0] < len(at) else at for at in having]
+    return _Plan(powers, products, len(slots) - len(terms), divides, runs)
 
 
 def _combine(basis: Floats, theta: Floats) -> Floats:

@@ -32,13 +32,13 @@ def raw_coefficients(rows: Rows, model: Polynomial, theta: Floats, spectrum: Spe
     unit_error = np.sqrt(np.vecdot(spread, spread))
     # What rounding in the basis does to each raw coefficient, through the fitted values and through the residuals.
     error = EPSILON * unit_error * (spectrum.largest * np.abs(theta).max(1) + np.sqrt(sse))[:, None]
-    if rows.counts.sum() * model.width <= CHEAP_CELLS:
+    if len(theta) * rows.counts[-1] * model.width <= CHEAP_CELLS:
         is_needed = error > LAST_DIGITS * np.abs(raw)
     else:
         is_needed = error > VISIBLE_ERROR * np.maximum(
             np.abs(raw), 1e4 * unit_error * np.sqrt(sse / rows.counts)[:, None]
         )
-    if not is_needed.any():
+    if not np.count_nonzero(is_needed):
         return raw
     # The step is itself converted in float64, so it leaves this share of the error behind.
     leftover = model.raw_rounding(np.abs(conversion).sum(2)) * spectrum.condition

@@ -52,9 +52,9 @@ def _corrected(rows: Rows, model: Model, theta: Floats, spectrum: Spectrum) -> t
         if is_last:
             break
         # Past this condition number the correction is less accurate than what it corrects.
-        gain[~(spectrum.condition < 1e7)] = 0.0
+        gain[spectrum.condition > 1e7] = 0.0
         theta = theta + np.matvec(spectrum.inverse, gain)
-        if not (np.vecdot(gain, gain) > 1e-12 * residuals.sse).any():
+        if not np.count_nonzero(np.vecdot(gain, gain) > 1e-12 * residuals.sse):
             break
     return theta, residuals
 

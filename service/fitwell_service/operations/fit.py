@@ -73,7 +73,7 @@ def fit_dataset(request: FitRequest, plan: Plan, dataset: Dataset, context: Cont
 
 def solve(plan: Plan, dataset: Dataset) -> Fitted:
     [(_, result, scores)] = fit_each(dataset.rows, plan.shape, plan.options)
-    if (outcome := result.solution.outcome[0]) > Outcome.STOPPED_SHORT:
+    if (outcome := result.solution.outcome.item()) > Outcome.STOPPED_SHORT:
         result.solution.reason = failure_reason(result.solution, result.rows, result.model, dataset.name_row)
         pointer = "/solver/learning_rate" if outcome == Outcome.DIVERGED else "/model"
         extras = {"convergence": convergence(result)}
@@ -86,7 +86,7 @@ def convergence(result: Fit) -> Answer:
     solution = result.solution
     return {
         "solver": result.solver,
-        "converged": bool(solution.outcome[0] < Outcome.STOPPED_SHORT),
+        "converged": solution.outcome.item() < Outcome.STOPPED_SHORT,
         "reason": solution.reason,
         "iterations": int(solution.iterations[0]),
         **solution.details,

@@ -40,7 +40,7 @@ def on_grid(curve: Curve, specs: list[AxisSpec]) -> tuple[Answer, list[Floats]]:
     names, origins = curve.model.inputs, curve.labels.origins
     axes = [_axis(curve, position, spec) for position, spec in enumerate(specs)]
     shape = [len(axis) for axis in axes]
-    inputs = [np.tile(np.repeat(axis, prod(shape[i + 1 :])), prod(shape[:i])) for i, axis in enumerate(axes)]
+    inputs = [axis.repeat(prod(shape[i + 1 :]))[None].repeat(prod(shape[:i]), 0).ravel() for i, axis in enumerate(axes)]
     described = [
         {"name": name, "values": from_days(axis, origins.get(name))} for name, axis in zip(names, axes, strict=True)
     ]

@@ -54,9 +54,9 @@ _PARABOLA = {
     "format": 1,
     "model": '{"inputs": ["x"], "terms": [[], [[0, 1]], [[0, 2]]], "response": "y", "weighting": null, "origins": {}}',
     "numbers": (
-        "5MEM3Uks0T/kwQzdSSzRPwAAAAAAAPA/ZmZmZmZm7j8AAAAAAAD4fwAAAAAAAAAAAAAAAAAACECkcD0K16PwP/PWo3A9Crc/aGZm"
-        "ZmZm7j9mZmZmZoYRQKRwPQrXoxFAm5mZmZkZ8T8AAAAAAADgvwAAAAAAAACA+///////r78AAAAAAAAAAGPyT1Rcd+W/AAAAAAAA"
-        "AAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA4j8="
+        "5MEM3Uks0T8AAAAAAADwP2ZmZmZmZu4/AAAAAAAA+H8AAAAAAAAAAAAAAAAAAAhApHA9Ctej8D/z1qNwPQq3P2hmZmZmZu4/ZmZm"
+        "ZmaGEUCkcD0K16MRQJuZmZmZGfE/AAAAAAAA4L8AAAAAAAAAgPv//////6+/AAAAAAAAAABj8k9UXHflvwAAAAAAAAAAAAAAAAAA"
+        "AAAAAAAAAAAAAAAAAAAAAOI/"
     ),
 }
 

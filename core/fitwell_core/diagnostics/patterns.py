@@ -1,0 +1,104 @@
+"""The warning that residuals are not independent noise: the model misses a shape, or the rows follow one another."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from fitwell_core.arrays import Flags, Floats
+from fitwell_core.diagnostics.finding import FALSE_ALARM, Finding, RowNamer, listing
+from fitwell_core.diagnostics.sample import Sample
+from fitwell_core.distributions import critical_t, tabulated
+from fitwell_core.order import in_order, rearranged
+from fitwell_core.polynomial.model import Polynomial
+from fitwell_core.result import Fit
+
+MOST_INPUTS = 8  # along which residuals are examined
+
+
+class _Axis(NamedTuple):
+    """A direction to look along."""
+
+    values: Floats  # (B, n)
+    low: Floats  # (B, 1)
+    high: Floats
+    degree: int  # the lowest that the model lacks
+
+
+def lack_of_fit(fit: Fit, sample: Sample) -> Finding:
+    residuals, sse = sample.residuals, fit.statistics.sse
+    if fit.robustness:
+        limit = 2 * fit.robustness.scale[:, None]
+        residuals = np.clip(residuals, -limit, limit)
+    squares = np.vecdot(residuals, residuals)
+    if fit.robustness:
+        sse = squares * fit.rows.counts / sample.counts
+    axes = _axes(fit, sample)
+    is_serial = _roughness(residuals, sample) < squares * _least_roughness(sample.counts, 1)
+    is_patterned = _hold_a_bend(fit, sample, axes, residuals, sse) if axes else np.zeros_like(is_serial)
+    for axis in axes:
+        ordered = rearranged(residuals, in_order(sample.block, axis.values))
+        is_patterned |= _roughness(ordered, sample) < squares * _least_roughness(sample.counts, len(axes))
+
+    def message(_: RowNamer) -> str:
+        if not is_patterned[0]:
+            return (
+                "The residuals follow one another from row to row, as in a time series, so the intervals are too "
+                "narrow. Model the trend or cycle that is missing, or treat the errors as lower limits."
+            )
+        return (
+            f"The residuals follow a pattern along {listing(fit.model.inputs)}, so the model misses part of the shape "
+            "and the intervals are too narrow. Try a higher degree or another formula."
+        )
+
+    return Finding((is_serial | is_patterned) & sample.is_noisy, message)
+
+
+def _axes(fit: Fit, sample: Sample) -> list[_Axis]:
+    """The inputs and, where there are several, the fitted values, along which a missing interaction shows."""
+    model, low, high, fitted = fit.model, fit.summary.low, fit.summary.high, sample.fitted
+    axes = []
+    for i, values in enumerate(sample.block.inputs[:MOST_INPUTS]):
+        lacking = len(model.terms.powers[i].used) if isinstance(model, Polynomial) else model.width // len(model.inputs)
+        axes.append(_Axis(values, low[:, i, None], high[:, i, None], max(lacking, 1)))
+    if len(axes) > 1:
+        axes.append(_Axis(fitted, fitted.min(1, keepdims=True), fitted.max(1, keepdims=True), 2))
+    return axes
+
+
+def _roughness(residuals: Floats, sample: Sample) -> Floats:
+    steps = residuals[:, 1:] - residuals[:, :-1]
+    if sample.block.root_weight is not None:
+        steps *= sample.block.root_weight[:, 1:] > 0
+    return np.vecdot(steps, steps)
+
+
+@tabulated
+def _least_roughness(count: Floats, tries: int) -> Floats:
+    """Durbin and Watson's test: below this multiple of the SSE, neighbours are too alike to be independent."""
+    return 2 * (1 - 1 / count + special.ndtri(FALSE_ALARM / tries) / np.sqrt(count + 1))
+
+
+def _hold_a_bend(fit: Fit, sample: Sample, axes: list[_Axis], residuals: Floats, sse: Floats) -> Flags:
+    """The t test for adding one more term: each of the next two Chebyshev polynomials along each axis."""
+    probes = np.empty((2 * len(axes) + 1, *residuals.shape))
+    for place, (values, low, high, degree) in enumerate(axes):
+        # Any probe makes a valid test, so float32, whose trigonometry is ten times faster, will do.
+        half_angle = np.arccos(np.sqrt((values - low) / (high - low), dtype=np.float32))
+        np.cos(half_angle * (2 * degree), probes[2 * place])
+        np.cos(half_angle * (2 * degree + 2), probes[2 * place + 1])
+    sample.block.weigh(probes[:-1])
+    probes[-1] = residuals
+    probes = probes.transpose(1, 0, 2)
+    followed = probes @ sample.span.mT  # the parts that the model can follow already
+    whole = probes @ probes.mT
+    fresh = whole - followed @ followed.mT
+    sizes, overlap = fresh.diagonal(0, 1, 2)[:, :-1], fresh[:, -1, :-1]
+    least = sse * _least_bend(fit.statistics.dof, len(axes))
+    return ((overlap * overlap > sizes * least[:, None]) & (sizes > 1e-6 * whole.diagonal(0, 1, 2)[:, :-1])).any(1)
+
+
+@tabulated
+def _least_bend(dof: Floats, tries: int) -> Floats:
+    """The share of the SSE that one more term must explain."""
+    return 1 / (1 + (dof - 1) / critical_t(dof - 1.0, FALSE_ALARM / tries) ** 2)
