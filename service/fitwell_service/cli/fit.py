@@ -48,8 +48,8 @@ def run_fit(arguments: Namespace) -> int:
     else:
         print(report.describe(answer, request.confidence))
     sys.stdout.flush()
-    for warning in report.warnings(answer):
-        print(f"warning: {harmless(warning)}", file=sys.stderr)
+    for remark in [*report.reading_notes(answer), *(f"warning: {warning}" for warning in report.warnings(answer))]:
+        print(harmless(remark), file=sys.stderr)
     return _refuse("No group could be fitted.") if "groups" in answer and "ok" not in answer["status"] else 0
 
 

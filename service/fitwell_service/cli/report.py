@@ -2,7 +2,6 @@
 
 from collections import Counter
 from itertools import chain
-from typing import Any
 
 from fitwell_service.cli.terminal import aligned, harmless, number
 from fitwell_service.operations.context import Answer
@@ -11,8 +10,8 @@ _MOST_GROUPS = 20
 _STATISTICS = {
     "rows": "rows",
     "dof": "degrees of freedom",
-    "r_squared": "R²",
-    "adjusted_r_squared": "adjusted R²",
+    "r_squared": "R^2",
+    "adjusted_r_squared": "adjusted R^2",
     "residual_sd": "residual SD",
     "sse": "SSE",
     "aicc": "AICc",
@@ -23,8 +22,7 @@ _DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "pipes", " "
 def describe(answer: Answer, confidence: float) -> str:
     sections = _groups(answer) if "groups" in answer else _single(answer, confidence)
     origins = [f"{name} counts days since {origin}." for name, origin in answer["origins"].items()]
-    notes = [*origins, *_reading(answer.get("file", {}))]
-    return "\n\n".join("\n".join(map(harmless, lines)) for lines in (*sections, notes) if lines)
+    return "\n\n".join("\n".join(map(harmless, lines)) for lines in (*sections, origins) if lines)
 
 
 def warnings(answer: Answer) -> list[str]:
@@ -85,7 +83,7 @@ def _groups(answer: Answer) -> list[list[str]]:
         ["status", *statuses[:_MOST_GROUPS]],
         ["rows", *(str(statistics["rows"][at]) for at in shown)],
         *([entry["name"], *(number(entry["value"][at]) for at in shown)] for entry in answer["coefficients"]),
-        ["R²", *(number(statistics["r_squared"][at]) for at in shown)],
+        ["R^2", *(number(statistics["r_squared"][at]) for at in shown)],
     ]
     lines = aligned(list(zip(*columns, strict=True)), left=len(answer["groups"]) + 1)
     flags = ["warnings", *(" ".join(answer["warnings"][at]) for at in shown)]
@@ -102,8 +100,9 @@ def _groups(answer: Answer) -> list[list[str]]:
     ]
 
 
-def _reading(reading: dict[str, Any]) -> list[str]:
+def reading_notes(answer: Answer) -> list[str]:
     """The choices that were made in reading a text file or a sheet."""
+    reading = answer.get("file", {})
     if "header_line" not in reading:
         return []
     word = "row" if "sheet" in reading else "line"
@@ -123,7 +122,7 @@ def _reading(reading: dict[str, Any]) -> list[str]:
     ]
     lines = [f"Read {', '.join(choices)}."]
     if units := reading.get("units"):
-        lines.append(f"Units: {', '.join(f'{name} in {unit}' for name, unit in units.items())}.")
+        lines.append(f"Units: {', '.join(f'{name} [{unit}]' for name, unit in units.items())}.")
     if skipped:
         lines.append(f"Skipped {', '.join(skipped[:10])}{' and more' if skipped[10:] else ''}.")
     return lines

@@ -48,9 +48,9 @@ def fitwell(capsys):
 def test_the_report(fitwell):
     status, out, err = fitwell("fit data.csv --degree 1")
     slope = next(line.split() for line in out.splitlines() if line.startswith("x "))
-    assert status == 0 and out.startswith("y = ") and "R²" in out
+    assert status == 0 and out.startswith("y = ") and "R^2" in out
     assert float(slope[1]) == pytest.approx(np.polyfit(X, Y, 1)[0], 1e-7)
-    assert "[lack_of_fit]" in err and "lack_of_fit" not in out
+    assert "names in line 1" in err and "[lack_of_fit]" in err and "lack_of_fit" not in out
 
 
 def test_json_is_the_answer_of_the_service(fitwell, client):
@@ -65,7 +65,7 @@ def test_json_is_the_answer_of_the_service(fitwell, client):
 def test_a_request_may_bring_its_data(fitwell):
     request = {"data": {"x": list(X), "y": list(Y)}, "model": {"kind": "polynomial", "degree": 2}}
     Path("request.json").write_text(json.dumps(request))
-    assert fitwell("fit --request request.json")[1] in fitwell("fit data.csv --degree 2")[1]
+    assert fitwell("fit --request request.json")[1] == fitwell("fit data.csv --degree 2")[1]
 
 
 def test_groups(fitwell):
