@@ -38,6 +38,14 @@ def test_metrics_add_up_across_workers(pair):
     assert metric(pair, "fitwell_request_seconds_count", route="/v1/fit") == sent
 
 
+def test_a_kept_connection_is_let_go_only_where_another_worker_could_take_it(pair, client):
+    def closings(client):
+        return sum("connection" in client.post("/v1/fit", json=LINE).headers for _ in range(100))
+
+    assert 1 <= closings(pair.client) <= 3
+    assert closings(client) == 0
+
+
 def test_a_worker_that_dies_is_replaced_and_its_jobs_are_not_counted(pair):
     with begun(pair, 100):
         wait_until(lambda: metric(pair, "fitwell_jobs") == 1)

@@ -1,11 +1,15 @@
 """What the requests of one worker share."""
 
+from itertools import count
+
 from fitwell_service.compute.instant import InstantRunner
 from fitwell_service.compute.lanes import Lane
 from fitwell_service.compute.pool import Pool
 from fitwell_service.compute.warming import warm_up
 from fitwell_service.settings import Settings
 from fitwell_service.store.database import Database
+
+_SHED_EVERY = 50
 
 
 class Worker:
@@ -19,14 +23,19 @@ class Worker:
         self.short_lane = Lane("short", settings)
         self.long_lane = Lane("long", settings)
         self.database_lane = Lane("database", settings)
+        self._answers = count(1)
 
     async def start(self) -> None:
         warm_up()
         await self.pool.start()
 
     def should_shed_connection(self) -> bool:
-        """A kept connection stays with one worker. While jobs wait here, callers are sent to try their luck anew."""
-        return self.settings.workers > 1 and bool(self.short_lane.jobs or self.long_lane.jobs)
+        """A kept connection stays with one worker, while another may be idle. Closing it lets that one take it.
+
+        That is due when jobs wait here and, since those still in a socket cannot be seen, now and then besides.
+        """
+        is_due = self.short_lane.jobs or self.long_lane.jobs or next(self._answers) % _SHED_EVERY == 0
+        return self.settings.workers > 1 and bool(is_due)
 
     def close(self) -> None:
         self.pool.close()

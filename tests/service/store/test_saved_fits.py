@@ -139,7 +139,7 @@ def test_a_bad_reference_is_refused(client, reference):
 def test_every_acknowledged_version_survives_a_killed_replica(new_database):
     outcomes = save_through_a_crash(new_database(), saves=120, clients=8)
     assert set(outcomes) <= {201, "cut off"}
-    assert outcomes[201] >= 120 - 8
+    assert outcomes["cut off"] <= 2 * 8  # those in flight, and those sent on connections that were idle
 
 
 def test_the_migrations_make_the_schema_that_the_code_uses(new_database):
