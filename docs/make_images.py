@@ -37,9 +37,7 @@ def playground(server):
 
 def save(name, png):
     """With a palette, which takes a third of the bytes."""
-    image = (
-        Image.open(io.BytesIO(png)).convert("RGB").quantize(method=Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE)
-    )
+    image = Image.open(io.BytesIO(png)).convert("RGB").quantize(dither=Image.Dither.NONE)
     image.save(ROOT / "docs" / "images" / name, optimize=True)
 
 

@@ -3,6 +3,7 @@
 import base64
 import io
 import re
+import subprocess
 from xml.etree import ElementTree
 
 import numpy as np
@@ -10,6 +11,7 @@ import pytest
 from PIL import Image
 
 from calls import Api, formula, polynomial, preset
+from servers import FITWELL
 
 HOSTILE = ["<img src=x onerror=alert(1)>", "$\\frac{$ & ]]>", "濃度 (µg)\x01\n\ufffe", "n" * 300]
 X = np.linspace(1, 9, 25)
@@ -240,3 +242,12 @@ def test_degenerate_data_can_be_drawn(draw, data, view):
 def test_values_that_no_axis_can_span_are_refused(api):
     problem = api.refusal("plot", data={"x": [-1e308, 1e308, 1], "y": [1, 2, 3]}, model=formula("a/x"))
     assert "Rescale" in problem["detail"]
+
+
+def test_a_matplotlibrc_changes_nothing(tmp_path):
+    (tmp_path / "data.csv").write_text("x,y\n1,2\n2,3\n3,5\n")
+    command = [FITWELL, "fit", "data.csv", "--degree", "1", "--plot"]
+    subprocess.run([*command, "plain.svg"], cwd=tmp_path, check=True, timeout=120)
+    (tmp_path / "matplotlibrc").write_text("text.usetex: True\nsavefig.bbox: tight\nfigure.facecolor: black\n")
+    subprocess.run([*command, "styled.svg"], cwd=tmp_path, check=True, timeout=120)
+    assert (tmp_path / "styled.svg").read_bytes() == (tmp_path / "plain.svg").read_bytes()

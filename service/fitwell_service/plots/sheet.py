@@ -25,7 +25,7 @@ INK, MUTED, FRAME, RULE = "#1b2430", "#5b6675", "#aab2bf", "#e6e9ee"
 POINTS, CROWD, CURVE, FLAGGED = "#27384f", "#8794a8", "#0f8b8d", "#d9600f"
 
 PIXELS_AN_INCH = 72  # so that a pixel is a point, which is matplotlib's unit and the SVG's
-EDGE, LINE, LETTER = 16, 18, 6.6  # pixels: around the sheet, between lines, and of an average letter
+EDGE, LINE, LETTER, DIGIT = 16, 18, 6.6, 7  # pixels: around the sheet, between lines, and along them
 
 _SAVING: dict[str, dict[str, Any]] = {
     "png": {"dpi": 2 * PIXELS_AN_INCH, "metadata": {"Software": None}, "pil_kwargs": {"compress_level": 2}},
@@ -39,6 +39,7 @@ _STYLE = {
     "text.parse_math": False,
     "axes.edgecolor": FRAME,
     "axes.formatter.limits": (-4, 6),
+    "axes.formatter.offset_threshold": 6,
     "grid.color": RULE,
     "xtick.color": MUTED,
     "ytick.color": MUTED,
@@ -104,13 +105,12 @@ class Sheet:
         self._key_end += length + 10
 
     def panel(self, x: Dimension, y: Dimension) -> Panel:
-        left, bottom, right, top = 62 + EDGE, 38 + EDGE, self.width - EDGE - 4, self._top - 18
-        across = x.scale.ticks(x.limits, min((right - left) // 75 + 1, 10))
+        bottom, right, top = 38 + EDGE, self.width - EDGE - 4, self._top - 18
         up = y.scale.ticks(y.limits, min((top - bottom) // 38 + 1, 9))
-        columns, rows = (
-            np.interp(across.positions, x.limits, (left, right)),
-            np.interp(up.positions, y.limits, (bottom, top)),
-        )
+        left = EDGE + LINE + 10 + DIGIT * max(map(len, up.labels), default=0)
+        across = x.scale.ticks(x.limits, min((right - left) // 75 + 1, 10))
+        columns = np.interp(across.positions, x.limits, (left, right))
+        rows = np.interp(up.positions, y.limits, (bottom, top))
         self._line(np.repeat(columns, 3), np.tile([bottom, top, np.nan], len(columns)), gid="x-grid", **_GRID)
         self._line(np.tile([left, right, np.nan], len(rows)), np.repeat(rows, 3), gid="y-grid", **_GRID)
         self._line([left, left, right], [top, bottom, bottom], color=FRAME, linewidth=0.8)

@@ -2,6 +2,8 @@
 
 import { byId } from "./dom.js";
 
+const UNREACHABLE = "The request could not be sent. Check that the service runs. If the file has changed, open it again.";
+
 /** An RFC 9457 problem, as the service sends them. */
 export class Problem extends Error {
   constructor(body) {
@@ -30,8 +32,6 @@ export class Channel {
     return signal.aborted ? {} : outcome;
   }
 }
-
-const UNREACHABLE = "The request could not be sent. Check that the service is running; if the file has changed, open it again.";
 
 export const apiKey = () => byId("key").value.trim();
 
