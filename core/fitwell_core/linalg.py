@@ -4,6 +4,7 @@ A triangle is (B, p+1, p+1). With z its last column, the step that minimises |r 
 and z·z is the sum of squares before the step.
 """
 
+import operator
 from functools import lru_cache
 
 import numpy as np
@@ -26,14 +27,15 @@ def weighted_columns(block: Block, model: Model, theta: Floats) -> Floats:
     return block.weigh(columns)
 
 
-def factor(rows: Rows, model: Model, theta: Floats) -> Floats:
+def factor(rows: Rows, model: Model, theta: Floats, tries_gram: bool = True) -> Floats:
     """The triangle at θ. A member whose columns are not finite gets a triangle that is not finite.
 
     From a Gram matrix the corner entry is only accurate beside the rest of its column: measure a small SSE anew.
+    Where the Gram matrix turns out unsafe it has cost a pass, which a caller who knows better can spare.
     """
     width = model.width + 1
-    if len(theta) == 1 and rows.counts[0] * width**2 > GRAM_WORK:
-        gram = rows.reduce(lambda block: _gram(weighted_columns(block, model, theta)[:, 0]), np.add, width)
+    if tries_gram and len(theta) == 1 and rows.counts[0] * width**2 > GRAM_WORK:
+        gram = rows.reduce(lambda block: _gram(weighted_columns(block, model, theta)[:, 0]), operator.add, width)
         if (from_gram := _safe_cholesky(gram)) is not None:
             return from_gram[None]
     return rows.reduce(lambda block: triangle(weighted_columns(block, model, theta)), merge, width)
@@ -65,9 +67,9 @@ def merge(upper: Floats, lower: Floats) -> Floats:
 
 def back_substitute(upper: Floats, right: Floats) -> Floats:
     """Solve R x = b for R (B, p, p) and b (B, p). A singular member gets an x that is not finite."""
-    if len(upper) == 1:
+    if len(upper) == 1 and right.size:
         solution, singular = lapack.dtrtrs(upper[0], right[0])
-        return np.full_like(right, np.nan) if singular else np.asarray(solution[None])
+        return np.full_like(right, np.nan) if singular else solution[None]
     solution = np.empty((right.shape[1], len(right)))
     for row in reversed(range(len(solution))):
         known = np.einsum("bj,jb->b", upper[:, row, row + 1 :], solution[row + 1 :])
@@ -81,7 +83,7 @@ def with_ridge(upper: Floats, ridge: Floats) -> Floats:
     if members == 1 and size:
         below = np.zeros((size + 1, size))
         below.ravel()[:: size + 1] = ridge
-        return np.asarray(lapack.dtpqrt(0, 1, upper[0], below.T)[0][None])
+        return lapack.dtpqrt(0, 1, upper[0], below.T)[0][None]
     stacked = np.zeros((size + 1, 2 * size, members))
     stacked[:, :size] = upper[:, :size].T
     stacked.reshape(-1, members)[size :: 2 * size + 1] = ridge.T
@@ -91,6 +93,8 @@ def with_ridge(upper: Floats, ridge: Floats) -> Floats:
 def without(upper: Floats, held: Flags) -> Floats:
     """The triangle of the same problem with δ = 0 for the `held` parameters, (B, p)."""
     members, size = np.flatnonzero(held.any(1)), held.shape[1]
+    if not len(members):
+        return upper
     stacked = np.zeros((size + 1, 2 * size + 1, len(members)))
     stacked[:, : size + 1] = upper[members].T
     stacked[:size] *= ~held[members].T[:, None]
@@ -104,7 +108,7 @@ def invert(upper: Floats) -> Floats:
     """R⁻¹ for R (B, p, p). A singular member gets an inverse that is not finite."""
     if len(upper) == 1:
         inverse, singular = lapack.dtrtri(upper[0])
-        return np.full_like(upper, np.nan) if singular else np.asarray(inverse[None])
+        return np.full_like(upper, np.nan) if singular else inverse[None]
     units = np.broadcast_to(np.eye(upper.shape[1])[:, None], (upper.shape[1], *upper.shape[:2]))
     return np.stack([back_substitute(upper, unit) for unit in units], axis=2)
 
@@ -117,8 +121,13 @@ def column_norms(upper: Floats) -> Floats:
         if np.count_nonzero(is_unsafe := (squares < 1e-280) | (squares > 1e280)):
             norms[is_unsafe] = np.hypot.reduce(np.moveaxis(upper, 1, -1)[is_unsafe], axis=1, initial=0.0)
         return norms
-    norms = np.hypot.reduce(upper, axis=1, initial=0.0)
-    return norms
+    return np.hypot.reduce(upper, axis=1, initial=0.0)
+
+
+def suits_gram(upper: Floats) -> bool:
+    """Whether the columns behind one R, (p, p), are independent enough to be factored from their Gram matrix."""
+    singular = np.linalg.svd(upper / np.hypot.reduce(upper), compute_uv=False)
+    return bool(singular[0] <= GRAM_CONDITION * singular[-1])
 
 
 def _gram_schmidt(columns: Floats) -> Floats:
@@ -149,10 +158,7 @@ def _safe_cholesky(gram: Floats) -> Floats | None:
     if len(norms) == 0 or not (np.isfinite(gram).all() and norms.min() > 1e-140):
         return None
     scaled, failed = lapack.dpotrf(gram[:-1, :-1] / norms / norms[:, None])
-    if failed:
-        return None
-    singular = np.linalg.svd(scaled, compute_uv=False)
-    if singular[0] > GRAM_CONDITION * singular[-1]:
+    if failed or not suits_gram(scaled):
         return None
     upper = np.zeros_like(gram)
     upper[:-1, :-1] = scaled * norms

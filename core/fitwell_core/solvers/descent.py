@@ -1,16 +1,22 @@
 """From a start to the minimum below it, however long and curved the valley."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 
 from fitwell_core.arrays import Floats, Integers
-from fitwell_core.solvers.levenberg_marquardt import Descent, Effort, Path, Stop, minimise, pick, put
+from fitwell_core.solvers.batches import pick, put
+from fitwell_core.solvers.levenberg_marquardt import PATIENCE, Descent, Effort, Path, Stop, minimise
 from fitwell_core.solvers.surface import FormulaSurface
 from fitwell_core.starts.anatomy import anatomy_of
 from fitwell_core.starts.projection import Projection, fit_linear
 
 DIRECT_STEPS = 20
-VALLEY_STEPS = 300
+VALLEY_STEPS = 100
 NEAR = 1e-7  # the first damping, for a start that is all but a minimum
+
+Stage = Callable[[FormulaSurface, Descent, Effort, Path | None], Descent]
 
 
 def descend(surface: FormulaSurface, theta: Floats, effort: Effort, path: Path | None = None) -> Descent:
@@ -18,7 +24,12 @@ def descend(surface: FormulaSurface, theta: Floats, effort: Effort, path: Path |
     descent = minimise(surface, theta, _at_most(effort, DIRECT_STEPS), path)
     if not np.count_nonzero(descent.stop):
         return descent
-    for stage, stops in ((_follow_valley, (Stop.SETTLED, Stop.OUT_OF_STEPS)), (_persevere, (Stop.OUT_OF_STEPS,))):
+    stages: list[tuple[Stage, list[Stop]]] = [
+        (partial(_follow_valley, keeps_exponent_signs=False), [Stop.OUT_OF_STEPS, Stop.SETTLED]),
+        (partial(_follow_valley, keeps_exponent_signs=True), [Stop.OUT_OF_STEPS]),
+        (_persevere, [Stop.OUT_OF_STEPS]),
+    ]
+    for stage, stops in stages:
         left = effort.steps - descent.steps
         if len(slow := np.flatnonzero(np.isin(descent.stop, stops) & (left > 0))):
             before = pick(descent, slow)
@@ -27,11 +38,15 @@ def descend(surface: FormulaSurface, theta: Floats, effort: Effort, path: Path |
     return descent
 
 
-def _follow_valley(surface: FormulaSurface, before: Descent, effort: Effort, path: Path | None) -> Descent:
-    rows, model, noise = surface
+def _follow_valley(
+    surface: FormulaSurface, before: Descent, effort: Effort, path: Path | None, keeps_exponent_signs: bool
+) -> Descent:
+    rows, model, noise, _ = surface
     if model.is_linear:
         return before._replace(steps=0 * before.steps)
-    view, position = Projection.around(rows, model, noise, before.theta[:, anatomy_of(model.compiled).nonlinear])
+    view, position = Projection.around(
+        rows, model, noise, before.theta[:, anatomy_of(model.compiled).nonlinear], keeps_exponent_signs
+    )
     walked: Path | None = None if path is None else []
     # Projecting the start is a step too.
     along = Effort(np.minimum(effort.steps - 1, VALLEY_STEPS), max(effort.tolerance, 1e-8), idle=1e-8)
@@ -43,7 +58,7 @@ def _follow_valley(surface: FormulaSurface, before: Descent, effort: Effort, pat
         path += [(fit_linear(rows, model, view.nonlinear(at[None]))[0][0], sse) for at, sse in walked]
 
     has_settled = valley.stop == Stop.SETTLED
-    left = np.minimum(effort.steps - steps, np.where(has_settled, 0, DIRECT_STEPS))
+    left = np.minimum(effort.steps - steps, np.where(has_settled, PATIENCE, DIRECT_STEPS))
     theta = np.where(is_lower[:, None], theta, before.theta)
     after = _resume(surface, theta, effort._replace(steps=left, damping=NEAR), path)
     after.stop[has_settled & (after.stop == Stop.OUT_OF_STEPS)] = Stop.SETTLED
@@ -51,7 +66,10 @@ def _follow_valley(surface: FormulaSurface, before: Descent, effort: Effort, pat
 
 
 def _persevere(surface: FormulaSurface, before: Descent, effort: Effort, path: Path | None) -> Descent:
-    return _resume(surface, before.theta, effort._replace(idle=1e-8), path)
+    after = _resume(surface, before.theta, effort._replace(idle=1e-8), path)
+    has_crawled = (after.steps >= 500) & (after.sse > before.sse * 0.99)
+    after.stop[has_crawled & (after.stop == Stop.OUT_OF_STEPS)] = Stop.SETTLED
+    return after
 
 
 def _resume(surface: FormulaSurface, theta: Floats, effort: Effort, path: Path | None) -> Descent:

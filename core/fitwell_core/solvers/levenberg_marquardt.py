@@ -7,12 +7,13 @@ on a step is judged by whether it shrinks the slope.
 """
 
 from enum import IntEnum
-from typing import NamedTuple, Protocol, Self, TypeVar
+from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 
 from fitwell_core import linalg, progress
 from fitwell_core.arrays import EPSILON, Flags, Floats, Integers
+from fitwell_core.solvers.batches import pick, put
 from fitwell_core.solvers.steps import Bounds, bounded_step, dependent_columns, full_step
 
 TOLERANCE = 1e-10
@@ -29,6 +30,9 @@ class Surface(Protocol):
 
     def factor(self, theta: Floats) -> tuple[Floats, Floats]:
         """The triangle at θ and, (B,), the length of the rounding error that y − f has whatever θ is."""
+
+    def strides(self, theta: Floats) -> Floats | None:
+        """How far it is sensible to move each parameter at once, where that is known."""
 
     def take(self, members: Integers) -> Self: ...
 
@@ -76,7 +80,6 @@ class _Pace(NamedTuple):
 
 
 Path = list[tuple[Floats, float]]  # θ and the SSE of a batch of one, before the first step and after each
-Batch = TypeVar("Batch", Descent, _Point, _Pace)
 
 
 def minimise(surface: Surface, theta: Floats, effort: Effort, path: Path | None = None) -> Descent:
@@ -88,7 +91,7 @@ def minimise(surface: Surface, theta: Floats, effort: Effort, path: Path | None 
     while True:
         if path is not None:
             path.append((point.theta[0], point.length[0] ** 2))
-        moved = bounded_step(_damped(point, pace), point.theta, surface.bounds)[0]
+        moved = bounded_step(_damped(point, pace, surface.strides(point.theta)), point.theta, surface.bounds)[0]
         excess = (point.slope - point.noise) / point.length
         going = (excess > effort.tolerance) & (pace.idle < PATIENCE) & (limit > steps)
         if np.count_nonzero(is_last := excess <= CLOSE):
@@ -109,17 +112,6 @@ def minimise(surface: Surface, theta: Floats, effort: Effort, path: Path | None 
         steps += 1
 
 
-def pick(batch: Batch, members: Integers) -> Batch:
-    return type(batch)(*[values[members] for values in batch])
-
-
-def put(batch: Batch, members: Integers, part: Batch) -> Batch:
-    """Overwrite some members of `batch`."""
-    for values, new in zip(batch, part, strict=True):
-        values[members] = new
-    return batch
-
-
 def _point(surface: Surface, theta: Floats) -> _Point:
     triangle, noise = surface.factor(theta)
     lengths = linalg.column_norms(triangle)
@@ -135,15 +127,16 @@ def _point(surface: Surface, theta: Floats) -> _Point:
     return _Point(theta, triangle, free, norms, lengths[:, -1], linalg.column_norms(free[:, :-1, -1]), noise)
 
 
-def _damped(point: _Point, pace: _Pace) -> Floats:
-    return linalg.with_ridge(point.free, pace.scale * pace.damping[:, None])
+def _damped(point: _Point, pace: _Pace, strides: Floats | None) -> Floats:
+    # A parameter on a plateau has a tiny column. Damping that reined it in would otherwise halt all the others.
+    scale = pace.scale if strides is None else np.maximum(pace.scale, point.length[:, None] / strides)
+    return linalg.with_ridge(point.free, scale * pace.damping[:, None])
 
 
 def _lands(point: _Point, pace: _Pace, moved: Floats, effort: Effort) -> Flags:
     """Whether the step to `moved` is short, and sure to end within the tolerance, so that it need not be checked."""
     is_short = np.abs(pace.scale * (moved - point.theta)).max(1, initial=0.0) < 1e3 * point.slope
-    lands: Flags = is_short & (pace.rate < 0.5) & (point.slope * pace.rate < effort.tolerance * point.length)
-    return lands
+    return is_short & (pace.rate < 0.5) & (point.slope * pace.rate < effort.tolerance * point.length)
 
 
 def _judge(point: _Point, trial: _Point, pace: _Pace, effort: Effort) -> tuple[_Point, _Pace]:

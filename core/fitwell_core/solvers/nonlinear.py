@@ -5,20 +5,23 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fitwell_core import linalg
 from fitwell_core.arrays import Flags, Floats, Integers
 from fitwell_core.formula.model import Formula
 from fitwell_core.residuals import measure
 from fitwell_core.rows import Rows
 from fitwell_core.solvers import verdict
+from fitwell_core.solvers.batches import pick, put
 from fitwell_core.solvers.descent import NEAR, descend
-from fitwell_core.solvers.levenberg_marquardt import TOLERANCE, Descent, Effort, Path, Stop, pick, put
+from fitwell_core.solvers.levenberg_marquardt import TOLERANCE, Descent, Effort, Path, Stop
 from fitwell_core.solvers.solution import History, Solution, SolverOptions, thinned_iterations
 from fitwell_core.solvers.surface import FormulaSurface, rounding
 from fitwell_core.starts import samples
+from fitwell_core.starts.forms import plainest
 from fitwell_core.starts.search import search
 from fitwell_core.summary import Summary, summarise
 
-MOST_STEPS = 2000
+MOST_STEPS = 1000
 REHEARSAL_ROWS = 16_384  # a table of several times as many rows is first fitted on a sample of this size
 
 
@@ -40,7 +43,7 @@ def solve(
         is_poor = verdict.is_poor(rows, model, summary, attempt.descent, options)
         attempt, replaced = task.retry(attempt, is_poor, lambda some, _: some.search(np.full(model.width, np.nan)))
     descent, path = task.conventional(attempt) if start is None and model.symmetries else attempt
-    outcome = verdict.outcomes(descent, options)
+    outcome = verdict.outcomes(model, descent, options)
     reason = verdict.reason(descent, outcome[0], effort)
     history = _history(path, model, options.history_points) if path else None
     return Solution(descent.theta, descent.triangle, outcome, descent.steps, reason, history, replaced)
@@ -58,10 +61,11 @@ class _Task(NamedTuple):
     effort: Effort
     options: SolverOptions
     keeps_path: bool
+    tries_gram: bool = True
 
     @property
     def surface(self) -> FormulaSurface:
-        return FormulaSurface(self.rows, self.model, rounding(self.summary))
+        return FormulaSurface(self.rows, self.model, rounding(self.summary), self.tries_gram)
 
     def take(self, members: Integers) -> "_Task":
         return self._replace(rows=self.rows.take(members), summary=self.summary.take(members))
@@ -73,14 +77,16 @@ class _Task(NamedTuple):
 
     def approach(self, theta: Floats, is_near: bool = False) -> _Attempt:
         """Descend, and on a large table rehearse on a sample first. The rehearsal counts as one step."""
-        if self.rows.counts[0] < 3 * REHEARSAL_ROWS or self.options.max_iterations is not None:
+        is_large = self.rows.counts[0] >= 3 * REHEARSAL_ROWS and self.model.width > 0
+        if not is_large or self.options.max_iterations is not None:
             return self.descend(theta, is_near)
         sample = samples.even(self.rows, REHEARSAL_ROWS)
         rehearsal = self._replace(rows=sample, summary=summarise(sample), keeps_path=False)
         rehearsed = rehearsal.descend(theta, is_near).descent
         if verdict.is_poor(sample, self.model, rehearsal.summary, rehearsed, self.options).any():
             return self.descend(theta, is_near)
-        descent, path = self.descend(rehearsed.theta, is_near=True)
+        informed = self._replace(tries_gram=linalg.suits_gram(rehearsed.triangle[0, :-1, :-1]))
+        descent, path = informed.descend(rehearsed.theta, is_near=True)
         if descent.stop[0] == Stop.NOT_FINITE:
             return self.descend(theta, is_near)
         if is_near:
@@ -92,17 +98,28 @@ class _Task(NamedTuple):
     def search(self, given: Floats) -> _Attempt:
         """Search on a sample, and again where the rest of the rows show that it missed something."""
         rows, model = self.rows, self.model
-        attempt = self.approach(search(samples.even(rows), model, rows.counts, given), is_near=True)
-        if model.is_linear or not np.count_nonzero(is_sampled := rows.counts > samples.SEARCH_ROWS):
+        found = search(sample := samples.even(rows), model, rows.counts, given)
+        attempt = self.approach(found.theta, is_near=True)
+        if model.is_linear:
             return attempt
+        if not np.count_nonzero(is_sampled := rows.counts > samples.SEARCH_ROWS):
+            return self.retraced(attempt, plainest(sample, model, found.origin)) if self.keeps_path else attempt
         is_poor = verdict.is_poor(rows, model, self.summary, attempt.descent, self.options)
         is_doubtful = is_sampled & (is_poor | samples.leaves_features(rows, model, attempt.descent.theta))
 
         def look_closer(some: _Task, theta: Floats) -> _Attempt:
             sample = samples.focused(some.rows, model, some.summary, theta)
-            return some.approach(search(sample, model, some.rows.counts, given, theta), is_near=True)
+            return some.approach(search(sample, model, some.rows.counts, given, theta).theta, is_near=True)
 
         return self.retry(attempt, is_doubtful, look_closer)[0]
+
+    def retraced(self, attempt: _Attempt, origin: Floats) -> _Attempt:
+        """The same fit with a history worth reading: the way down from the candidate that the search picked."""
+        if attempt.descent.stop[0] != Stop.STATIONARY or self.options.max_iterations is not None:
+            return attempt
+        other = self.descend(origin)
+        is_same = np.allclose(other.descent.theta, attempt.descent.theta, rtol=1e-8, atol=0)
+        return other if is_same and other.descent.stop[0] == Stop.STATIONARY else attempt
 
     def retry(
         self, attempt: _Attempt, is_due: Flags, anew: Callable[["_Task", Floats], _Attempt]

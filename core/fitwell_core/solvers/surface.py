@@ -16,13 +16,17 @@ class FormulaSurface(NamedTuple):
     rows: Rows
     model: Formula
     noise: Floats
+    tries_gram: bool = True
 
     @property
     def bounds(self) -> Bounds | None:
         return (self.model.lower, self.model.upper) if self.model.is_bounded else None
 
     def factor(self, theta: Floats) -> tuple[Floats, Floats]:
-        return linalg.factor(self.rows, self.model, theta), self.noise
+        return linalg.factor(self.rows, self.model, theta, self.tries_gram), self.noise
+
+    def strides(self, theta: Floats) -> None:
+        return None
 
     def take(self, members: Integers) -> Self:
         return self._replace(rows=self.rows.take(members), noise=self.noise[members])
@@ -30,4 +34,4 @@ class FormulaSurface(NamedTuple):
 
 def rounding(summary: Summary) -> Floats:
     """The length of the rounding error in the weighted response."""
-    return np.asarray(EPSILON * np.sqrt(summary.energy))
+    return EPSILON * np.sqrt(summary.energy)

@@ -20,11 +20,13 @@ DEGENERATE = 1e-9  # how near a column of the Jacobian may come to the span of t
 FLAT = 0.1  # of a sum of squares
 
 
-def outcomes(descent: Descent, options: SolverOptions) -> Integers:
+def outcomes(model: Formula, descent: Descent, options: SolverOptions) -> Integers:
     stop = descent.stop
     if options.tolerance is None and not np.count_nonzero(stop):
         return np.full(len(stop), Outcome.CONVERGED)
     is_rough, is_endless = descent.cosine > CONVERGED_COSINE, descent.reach > DRIFTING_REACH
+    if not anatomy_of(model.compiled).has_corners:  # only the edge of its domain, or of float64, has stopped it
+        is_endless |= is_rough
     is_cut = (stop == Stop.OUT_OF_STEPS) & (options.max_iterations is not None)
     cases = {
         Outcome.NOT_EVALUABLE: stop == Stop.NOT_FINITE,
@@ -46,7 +48,7 @@ def is_poor(rows: Rows, model: Formula, summary: Summary, descent: Descent, opti
         weak = np.flatnonzero(is_weak)
         poor[weak] |= _is_flat(rows.take(weak), model, descent.theta[weak])
     if options.max_iterations is not None or options.tolerance is not None:
-        poor &= outcomes(descent, options) != Outcome.STOPPED_SHORT
+        poor &= outcomes(model, descent, options) != Outcome.STOPPED_SHORT
     return poor
 
 
@@ -54,8 +56,7 @@ def is_better(new: Descent, old: Descent, rounding: Floats) -> Flags:
     is_lower = np.sqrt(new.sse) < np.sqrt(old.sse) * (1 - 1e-6) - 1e3 * rounding
     is_rescued = (old.stop > Stop.SETTLED) & (new.stop <= Stop.SETTLED) & (new.sse < old.sse * (1 + 1e-6))
     # Where nothing can be evaluated, the search has found the rows that no start can help.
-    better: Flags = is_lower | is_rescued | (old.stop == Stop.NOT_FINITE)
-    return better
+    return is_lower | is_rescued | (old.stop == Stop.NOT_FINITE)
 
 
 def reason(descent: Descent, outcome: int, effort: Effort) -> str:
@@ -89,5 +90,4 @@ def _is_flat(rows: Rows, model: Formula, theta: Floats) -> Flags:
     """A curve that follows one of several features is a weak fit, but may be the one that the caller wants."""
     sample = samples.even(rows)
     fitted = ArrayRows(sample.block._replace(y=model.evaluate(sample.block.inputs, theta)), sample.counts)
-    flat: Flags = ~(summarise(fitted).variation > FLAT * summarise(sample).variation)
-    return flat
+    return ~(summarise(fitted).variation > FLAT * summarise(sample).variation)

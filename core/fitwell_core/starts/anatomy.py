@@ -14,6 +14,8 @@ from fitwell_core.formula.structure import parameter_names
 from fitwell_core.formula.tree import Binary, Call, Expr, Input, Negate, Number, Parameter, children, walk
 from fitwell_core.starts.recipe import PERIODIC, Demand, Lever, Recipe, terms_of, vanishes_with, varies, write_recipe
 
+CORNERED = {"abs", "sign", "min", "max"}
+
 
 class Anatomy:
     """Flags are over the d nonlinear parameters, in their order in θ."""
@@ -32,6 +34,7 @@ class Anatomy:
         basis = [columns[index] for index in self.linear]
         # Over all of θ: the linear parameters that scale a nonlinear shape.
         self.amplitudes = compiled.linear & np.array([graph.varies(c) == Varies.BY_BOTH for c in columns], bool)
+        self.has_corners = any(isinstance(node, Call) and node.function in CORNERED for node in walk(self.expr))
         self.has_offset = not vanishes_with(self.expr, self._linear_names)
         # What multiplies each linear parameter, then the value where it is needed.
         self.basis = Program(graph, [*basis, value] if self.has_offset else basis, products)
@@ -41,6 +44,11 @@ class Anatomy:
         """The recipe for the rest, where the parameters flagged in `given`, (p,), have values."""
         names = {name for name, is_given in zip(self.free, given, strict=True) if is_given}
         return write_recipe(self.expr, self._linear_names, names) if names else self.recipe
+
+    @property
+    def is_rugged(self) -> bool:
+        """Whether to expect many minima."""
+        return bool(len(self.parts) or self.angles)
 
     @cached_property
     def parts(self) -> Flags:
@@ -96,10 +104,15 @@ class Anatomy:
         return self._flags({name for lever in levers for name in _beside_growth(lever, False)})
 
     @cached_property
+    def exponents(self) -> Flags:
+        levers = [rule.lever for rule in self.recipe.rules if rule.demand is Demand.EXPONENT]
+        return self._flags({name for lever in levers if len(lever.names) == 1 for name in lever.names})
+
+    @cached_property
     def reciprocal(self) -> Flags:
         """Divisors of an argument, such as a period. The argument is linear in their reciprocals."""
         levers = [rule.lever for rule in self.recipe.rules if rule.demand is not Demand.RESPONSE]
-        return self._flags({name for lever in levers for name in _divisors(lever, False)}) & ~self.geometric
+        return self._flags({name for lever in levers for name in _divisors(lever, False)})
 
     def _flags(self, names: set[str]) -> Flags:
         return np.array([name in names for name in self.names], bool)

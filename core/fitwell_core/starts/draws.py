@@ -53,47 +53,50 @@ class Draws:
 
     def _obey(self, rule: Rule) -> None:
         lever, other, part = rule.lever, rule.other, rule.lever.node
-        if rule.demand is Demand.CYCLES:
-            return self._turn(lever)
-        if rule.demand is Demand.RESPONSE:
-            return self._match_response(lever)
-        is_beside = rule.place in self.places
+        is_beside = rule.place in self.places  # an earlier rule has put a position there
         if not is_beside:
             self.places[rule.place] = self._new_place()
         here, near, outside = self.places[rule.place]
         match rule.demand:
             case Demand.OFFSET | Demand.SHARE if is_beside or varies(part) == varies(other):
-                spot = near if is_beside else here
-                size = self._size(0.5 if is_beside else 1.5) * self._sign(0.7)
-                self._aim(
-                    lever,
-                    size * self._value(other, spot) * np.sign(self._value(part, spot) / self._value(other, spot)),
-                    spot,
-                )
-            case Demand.OFFSET | Demand.SHARE:
-                inside, beyond = (0.75, 0.87) if rule.demand is Demand.OFFSET else (0.08, 0.3)
-                kind = self.rng.random(self.count)
-                is_beyond = (kind > inside) & (kind < beyond)
-                spot = [np.where(is_beyond, far, close) for far, close in zip(outside, here, strict=True)]
-                self._aim(lever, np.where(kind < beyond, -1.0, self._size(1.2)) * self._value(other, spot), spot)
+                spot, scatter = (near, 0.5) if is_beside else (here, 1.5)
+                ratio = np.abs(self._value(other, spot) / self._value(part, spot))
+                self._scale(lever, ratio * self._size(scatter) * self._sign(0.7), spot)
+            case Demand.OFFSET:
+                self._weigh_against(lever, other, here, outside, cancels_here=0.75, cancels_outside=0.12)
+            case Demand.SHARE:
+                self._weigh_against(lever, other, here, outside, cancels_here=0.08, cancels_outside=0.22)
             case Demand.SLOPE:
                 elsewhere = self._new_place().here
                 ratio = self._change(other, here, elsewhere) / self._change(part, here, elsewhere)
                 self._scale(lever, ratio * self._size(1.2) * self._sign(0.5), near)
             case Demand.SPREAD:
                 self._scale(lever, self._size(0.7) * self._direction() / self._change(part, here, near), near)
+            case Demand.CYCLES:
+                self._scale(lever, self._turning_factor(part), self._new_place().here)  # at `here` it may be zero
             case Demand.UNIT:
                 self._aim(lever, self._size(0.1 if varies(part) and not is_beside else 1.0), here)
             case Demand.EXPONENT:
-                steep = 1 / np.abs(np.log(self._value(other, near) / self._value(other, here)))
-                is_steep = (self.rng.random(self.count) < 0.4) & (steep > 1e-3) & (steep < 300)
-                self._aim(lever, np.where(is_steep, steep, 1.0) * self._size(0.7) * self._direction(), here)
+                fitting = 1 / np.abs(np.log(self._value(other, near) / self._value(other, here)))
+                is_fitted = (self.rng.random(self.count) < 0.4) & (fitting > 1e-3) & (fitting < 300)
+                self._aim(lever, np.where(is_fitted, fitting, 1.0) * self._size(0.7) * self._direction(), here)
             case Demand.BASE:
                 self._aim(lever, np.exp(self._size(0.7) * self._sign(0.5) / self._change(other, here, near)), here)
+            case Demand.RESPONSE:
+                self._match_response(lever)
 
-    def _turn(self, lever: Lever) -> None:
-        """Mostly at a peak of the periodogram or at half of it, as sin² needs; otherwise at any frequency."""
-        block, angle = self.block, lever.node
+    def _weigh_against(
+        self, lever: Lever, other: Expr, here: Spot, outside: Spot, cancels_here: float, cancels_outside: float
+    ) -> None:
+        """With these chances a term cancels `other`. Otherwise it has the same sign and about the same size."""
+        luck = self.rng.random(self.count)
+        spot = [np.where(luck < cancels_outside, far, close) for far, close in zip(outside, here, strict=True)]
+        ratio = np.where(luck < cancels_outside + cancels_here, -1.0, self._size(1.2))
+        self._aim(lever, ratio * self._value(other, spot), spot)
+
+    def _turning_factor(self, angle: Expr) -> Floats:
+        """What makes `angle` turn at a peak of the periodogram, at half of one as sin² needs, or at any frequency."""
+        block = self.block
         first = {name: values[:, :1] for name, values in self.values.items()}
         clock = np.nan_to_num(value_of(angle, self._named(block.inputs) | first), posinf=0.0, neginf=0.0)
         ends = [[gather(x, row[:, None]) for x in block.inputs] for row in (clock.argmin(1), clock.argmax(1))]
@@ -103,7 +106,7 @@ class Draws:
         cycles = periodogram.draw_cycles(clock, block.weigh(self.residuals.copy()), most, peak)
         cycles = np.abs(cycles + (jitter - 0.5) / periodogram.OVERSAMPLING) * np.where(kind < 0.12, 0.5, 1.0)
         cycles = np.where(kind < 0.6, cycles, 0.2 * (5 * most[:, None]) ** anywhere)
-        self._scale(lever, 2 * np.pi * cycles / self._change(angle, *ends), self._new_place().here)
+        return 2 * np.pi * cycles / self._change(angle, *ends)
 
     def _match_response(self, lever: Lever) -> None:
         rows, others = (pick_by_weight(self.interest, self.rng.random(self.count)) for _ in range(2))
@@ -180,7 +183,7 @@ class Draws:
         return signs
 
     def _change(self, expr: Expr, start: Spot, end: Spot) -> Floats:
-        return np.asarray(np.abs(self._value(expr, end) - self._value(expr, start)))
+        return np.abs(self._value(expr, end) - self._value(expr, start))
 
     def _value(self, expr: Expr, spot: Spot) -> Floats:
         return value_of(expr, self.values | self._named(spot))
@@ -198,6 +201,6 @@ def value_of(expr: Expr, values: dict[str, Floats]) -> Floats:
         case Negate(operand):
             return -value_of(operand, values)
         case Binary(operator, left, right):
-            return np.asarray(_OPERATORS[operator](value_of(left, values), value_of(right, values)))
+            return _OPERATORS[operator](value_of(left, values), value_of(right, values))
         case Call(name, arguments):
             return FUNCTIONS[name].ufunc(*(value_of(argument, values) for argument in arguments))

@@ -19,8 +19,7 @@ def finest_cycles(clock: Floats, thinning: Floats) -> Floats:
     gaps = np.diff(axis.levels)
     gaps = np.sort(np.where(gaps > 1e-9, gaps, np.inf))
     lower_quartile = np.take_along_axis(gaps, axis.last // 4, 1)[:, 0]
-    cycles: Floats = np.clip(np.maximum(0.5 / lower_quartile, 0.5 * thinning * axis.last[:, 0]), 2.0, MOST_CYCLES)
-    return cycles
+    return np.clip(np.maximum(0.5 / lower_quartile, 0.5 * thinning * axis.last[:, 0]), 2.0, MOST_CYCLES)
 
 
 def draw_cycles(clock: Floats, residuals: Floats, most: Floats, uniform: Floats) -> Floats:

@@ -43,8 +43,7 @@ class Place(NamedTuple):
 
 def gather(table: Floats, positions: Integers) -> Floats:
     """`take_along_axis` for rows, at a third of its cost."""
-    picked: Floats = table.take(positions + np.arange(0, table.size, table.shape[1])[:, None])
-    return picked
+    return table.take(positions + np.arange(0, table.size, table.shape[1])[:, None])
 
 
 def pick_by_weight(weights: Floats, uniform: Floats) -> Integers:
@@ -52,16 +51,14 @@ def pick_by_weight(weights: Floats, uniform: Floats) -> Integers:
     members, length = weights.shape
     total, offset = weights.cumsum(1), np.arange(members)[:, None]
     steps = np.nan_to_num(total / total[:, -1:], nan=1.0) + offset
-    picked: Integers = np.minimum(steps.ravel().searchsorted(uniform + offset, "right") - offset * length, length - 1)
-    return picked
+    return np.minimum(steps.ravel().searchsorted(uniform + offset, "right") - offset * length, length - 1)
 
 
 def interest(block: Block, residuals: Floats) -> Floats:
     """How likely each row is to be picked: half evenly, and half where the most is still unexplained."""
     squares = residuals**2
     even = np.ones_like(squares) if block.root_weight is None else 1.0 * (block.root_weight > 0)
-    chances: Floats = even / even.sum(1, keepdims=True) + np.nan_to_num(squares / squares.sum(1, keepdims=True))
-    return chances
+    return even / even.sum(1, keepdims=True) + np.nan_to_num(squares / squares.sum(1, keepdims=True))
 
 
 def draw_place(axes: list[Axis], rows: Integers, rng: np.random.Generator) -> Place:

@@ -1,4 +1,4 @@
-"""Variable projection: the SSE as a function of the nonlinear parameters alone, with the linear ones always at their best.
+"""Variable projection: the SSE as a function of the nonlinear parameters, with the linear ones at their best.
 
 With the linear columns first, the lower right of the triangle of [J | r] is the triangle of what they leave
 unexplained (Kaufman, 1975), so Levenberg-Marquardt runs on this view unchanged. The view also measures some
@@ -19,6 +19,8 @@ from fitwell_core.rows import Block, Rows
 from fitwell_core.solvers.steps import Bounds, bounded_step, dependent_columns
 from fitwell_core.starts.anatomy import Anatomy, anatomy_of
 
+STRIDE = 3.0  # times a parameter's own size, or in its logarithm, or in radians
+
 
 def fit_linear(rows: Rows, model: Formula, nonlinear: Floats) -> tuple[Floats, Floats, Flags]:
     """θ with the best linear parameters for `nonlinear`, (B, d); its SSE; and which of them are not free to move."""
@@ -27,15 +29,18 @@ def fit_linear(rows: Rows, model: Formula, nonlinear: Floats) -> tuple[Floats, F
     theta = np.zeros((model.width, len(nonlinear))).T
     theta[:, anatomy.nonlinear] = nonlinear
     triangle = _factor(rows, anatomy.basis, theta, len(linear), anatomy.has_offset)
+    start, bounds = theta[:, linear], None
+    if model.is_bounded:
+        bounds = model.lower[linear], model.upper[linear]
+        start = np.clip(start, *bounds)
+        triangle[:, :, -1] -= np.matvec(triangle[:, :, :-1], start)
     held = dependent_columns(triangle, linalg.column_norms(triangle)[:, :-1])
     free = linalg.without(triangle, held) if np.count_nonzero(held) else triangle
+    theta[:, linear], stopped = bounded_step(free, start, bounds)
     sse = free[:, -1, -1] ** 2
-    if len(linear):
-        bounds = (model.lower[linear], model.upper[linear]) if model.is_bounded else None
-        theta[:, linear], stopped = bounded_step(free, theta[:, linear], bounds)
-        if stopped is not None:
-            left = triangle[:, :, -1] - np.einsum("bij,bj->bi", triangle[:, :, :-1], theta[:, linear])
-            sse, held = np.vecdot(left, left), held | stopped
+    if stopped is not None:
+        left = triangle[:, :, -1] - np.matvec(triangle[:, :, :-1], theta[:, linear] - start)
+        sse, held = np.vecdot(left, left), held | stopped
     return theta, np.where(np.isfinite(sse + 0 * theta.sum(1)), sse, np.inf), held
 
 
@@ -51,12 +56,15 @@ class Projection:
     bounds: Bounds | None
 
     @classmethod
-    def around(cls, rows: Rows, model: Formula, noise: Floats, nonlinear: Floats) -> tuple[Self, Floats]:
+    def around(
+        cls, rows: Rows, model: Formula, noise: Floats, nonlinear: Floats, keeps_exponent_signs: bool
+    ) -> tuple[Self, Floats]:
         """The view, and where in it the parameters `nonlinear` lie."""
         anatomy = anatomy_of(model.compiled)
         lower, upper = model.lower[anatomy.nonlinear], model.upper[anatomy.nonlinear]
         is_open = np.isin(lower, (0, -np.inf)) & (upper == np.inf)
-        geometric, reciprocal = anatomy.geometric & is_open, anatomy.reciprocal & is_open
+        geometric = (anatomy.geometric | (anatomy.exponents & keeps_exponent_signs)) & is_open
+        reciprocal = anatomy.reciprocal & is_open & ~geometric
         lower = np.where(geometric, -np.inf, lower)
         bounds = (lower, upper) if np.isfinite([lower, upper]).any() else None
         view = cls(rows, model, noise, anatomy, geometric, reciprocal, np.sign(nonlinear), bounds)
@@ -83,6 +91,10 @@ class Projection:
         stretch = np.where(self.geometric, nonlinear, np.where(self.reciprocal, -nonlinear * nonlinear, 1.0))
         left[:, :, :-1] *= (stretch * is_real)[:, None]
         return left, noise
+
+    def strides(self, position: Floats) -> Floats:
+        own_size = np.where(position == 0, np.inf, np.abs(position))
+        return STRIDE * np.where(self.geometric | self.anatomy.phases, 1.0, own_size)
 
     def take(self, members: Integers) -> Self:
         return replace(self, rows=self.rows.take(members), noise=self.noise[members], signs=self.signs[members])

@@ -8,9 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from fitwell_core.arrays import Flags, Floats, Integers
+from fitwell_core.solvers.surface import rounding
 from fitwell_core.starts.anatomy import Anatomy
+from fitwell_core.summary import Summary
 
 SAME = 1e-4  # two SSEs this close, relatively, are taken for one minimum
+DISTINCT = 0.02  # and two this far apart for minima that differ in kind
 RUNNERS_UP = 4  # the minima, after the best, that lanes build on
 MOST_SWAPS = 16
 
@@ -52,19 +55,20 @@ def plan(anatomy: Anatomy, number: int, has_parents: bool) -> Round:
     return Round(*map(np.concatenate, zip(redrawing, _swapping(anatomy, number, draws, rng), strict=True)))
 
 
-def is_finished(
-    anatomy: Anatomy, sse: Floats, number: int, idle: Integers, has_pattern: Flags, is_weak: Flags
-) -> Flags:
-    """`sse`, (B, lanes so far), is in rising order, and `idle` counts the rounds since its first entry fell."""
+def is_sure(anatomy: Anatomy, sse: Floats, summary: Summary, number: int, has_pattern: Flags) -> Flags:
+    """Whether further rounds are needless. `sse`, (B, lanes so far), is in rising order."""
+    is_exact = sse[:, 0] <= (1e4 * rounding(summary)) ** 2
     is_agreed = (sse <= sse[:, :1] * (1 + SAME)).mean(1) > 0.75
-    if len(anatomy.parts) or anatomy.angles:
-        return (is_agreed & ~has_pattern & (number == 0)) | (idle > 1 + has_pattern)
+    if number == 0:  # under heavy noise, even a wrong minimum leaves no pattern
+        return is_exact | (is_agreed & ~has_pattern & (sse[:, 0] < 0.03 * summary.variation))
+    if anatomy.is_rugged:  # its lanes now build on one another, so their agreement says little
+        return is_exact
     # Noise has minima without number, and none is worth a long search.
-    return np.where(has_pattern, is_agreed & (number > 0), is_agreed | (is_weak & (number > 0))) | (idle > has_pattern)
+    return is_exact | is_agreed | (~has_pattern & (sse[:, 0] > 0.5 * summary.variation))
 
 
 def _budget(anatomy: Anatomy, has_parents: bool) -> tuple[int, int]:
-    if len(anatomy.parts) or anatomy.angles:
+    if anatomy.is_rugged:
         return min(12 + 3 * len(anatomy.parts), 48), 48
     if len(anatomy.names) <= 2 and len(anatomy.free) <= 4:
         return (10, 24) if has_parents else (4, 12)

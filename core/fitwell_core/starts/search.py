@@ -5,6 +5,7 @@ it. After the first round most lanes keep a good fit and draw only one of its pa
 peaks and frequencies are added one at a time. A member leaves when its lanes agree, or when rounds stop helping.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -13,13 +14,13 @@ from fitwell_core import progress
 from fitwell_core.arrays import Flags, Floats, Integers
 from fitwell_core.formula.model import Formula
 from fitwell_core.rows import ArrayRows
+from fitwell_core.solvers.batches import pick, put
 from fitwell_core.solvers.levenberg_marquardt import Effort, minimise
 from fitwell_core.solvers.surface import rounding
 from fitwell_core.starts import rounds, samples
 from fitwell_core.starts.anatomy import Anatomy, anatomy_of
 from fitwell_core.starts.draws import Draws
 from fitwell_core.starts.forms import plainest
-from fitwell_core.starts.places import gather
 from fitwell_core.starts.projection import Projection, fit_linear
 from fitwell_core.summary import Summary, summarise
 
@@ -28,31 +29,84 @@ VALUES_AT_ONCE = 2**15  # candidates × rows, to stay in cache
 MEMORY_AT_ONCE = 2**21  # numbers in the Jacobians of all lanes, or in all candidates
 
 
-def search(rows: ArrayRows, model: Formula, counts: Integers, given: Floats, known: Floats | None = None) -> Floats:
-    """θ near the lowest minimum, or else the candidate that can be evaluated on the most rows.
+class Found(NamedTuple):
+    theta: Floats  # near the lowest minimum, or else the candidate that can be evaluated on the most rows
+    origin: Floats  # the candidate that led there
 
-    `rows` are a sample of tables of `counts` rows. Candidates start at the values in `given`, (p,), that are not NaN.
-    `known`, (B, p), is a fit to build on.
+
+class _Minima(NamedTuple):
+    """What lanes have reached, lowest first."""
+
+    ends: Floats  # (B, lanes, d) the nonlinear parameters
+    origins: Floats  # (B, lanes, d)
+    sse: Floats  # (B, lanes)
+
+    def joined(self, other: "_Minima") -> "_Minima":
+        both = [np.concatenate(pair, 1) for pair in zip(self, other, strict=True)]
+        order = np.arange(len(self.sse))[:, None], both[-1].argsort(kind="stable")
+        return _Minima(*(values[order] for values in both))
+
+
+def search(rows: ArrayRows, model: Formula, counts: Integers, given: Floats, known: Floats | None = None) -> Found:
+    """Search `rows`, which are a sample of tables of `counts` rows.
+
+    Candidates start at the values in `given`, (p,), that are not NaN. `known`, (B, p), is a fit to build on.
     """
     anatomy, count = anatomy_of(model.compiled), len(rows.counts)
     if not np.isnan(given[anatomy.nonlinear]).any():
-        return _finite(fit_linear(rows, model, np.tile(given[anatomy.nonlinear], (count, 1)))[0], model)
-    minima, sse = np.empty((count, 0, len(anatomy.names))), np.empty((count, 0))
-    state = blank = _Search(rows, model, anatomy, given, summarise(rows), counts / rows.counts, minima, sse)
+        theta = _finite(fit_linear(rows, model, np.tile(given[anatomy.nonlinear], (count, 1)))[0], model)
+        return Found(theta, theta)
+    nowhere = np.empty((count, 0, len(anatomy.names)))
+    minima = _Minima(nowhere, nowhere, np.empty((count, 0)))
+    state = blank = _Search(rows, model, anatomy, given, summarise(rows), counts / rows.counts, minima)
     if known is not None:
-        state = state.joined(known[:, None, anatomy.nonlinear], state.screen(known[:, anatomy.nonlinear])[:, None])
-    found, members, idle = np.empty((count, model.width)), np.arange(count), np.zeros(count, int)
-    for number in range(rounds.most_rounds(anatomy)):
-        before = state.sse.min(1, initial=np.inf)
-        state = state.after(rounds.plan(anatomy, number, has_parents=state.sse.size > 0), number)
-        idle = np.where(state.sse[:, 0] < before * (1 - 10 * rounds.SAME), 0, idle + 1)
-        found[members] = best = state.best()
-        if not len(going := np.flatnonzero(~state.is_finished(best, number, idle))):
+        ends = known[:, None, anatomy.nonlinear]
+        state = state._replace(minima=_Minima(ends, ends, state.screen(ends[:, 0])[:, None]))
+    best, is_sure = _run(state, patience=1, seed=0)
+    unsure = np.flatnonzero(~is_sure)
+    for seed, signed in enumerate(_with_like_amplitudes(model, anatomy) if len(unsure) else [], 1):
+        other = _run(blank.take(unsure)._replace(model=signed), patience=0, seed=seed)[0]
+        is_lower = other.sse[:, 0] < best.sse[unsure, 0]
+        put(best, unsure[is_lower], pick(other, is_lower))
+    theta, origin = (fit_linear(rows, model, values[:, 0])[0] for values in (best.ends, best.origins))
+    if len(lost := np.flatnonzero(np.isinf(best.sse[:, 0]))):
+        theta[lost] = blank.take(lost).least_undefined()
+    return Found(plainest(rows, model, theta), origin)
+
+
+def _run(state: "_Search", patience: int, seed: int) -> tuple[_Minima, Flags]:
+    """Each member's lowest minimum, and whether the lanes left no doubt of it."""
+    anatomy, count = state.anatomy, len(state.thinning)
+    shape = count, 1, len(anatomy.names)
+    best = _Minima(np.empty(shape), np.empty(shape), np.empty((count, 1)))
+    members, idle, is_sure = np.arange(count), np.zeros(count, int), np.empty(count, bool)
+    for number in range(most := rounds.most_rounds(anatomy)):
+        before = state.minima.sse.min(1, initial=np.inf)
+        state = state.after(rounds.plan(anatomy, number, has_parents=state.has_fits), seed * most + number)
+        sse = state.minima.sse
+        put(best, members, _Minima(*(values[:, :1] for values in state.minima)))
+        idle = np.where(sse[:, 0] < before * (1 - 10 * rounds.SAME), 0, idle + 1)
+        has_pattern = samples.has_pattern(state.rows, state.residuals(), sureness=2.0)
+        is_sure[members] = rounds.is_sure(anatomy, sse, state.summary, number, has_pattern)
+        is_going = ~is_sure[members] & (idle <= patience * (anatomy.is_rugged + has_pattern.astype(int)))
+        if not len(going := np.flatnonzero(is_going)):
             break
         state, members, idle = state.take(going), members[going], idle[going]
-    if len(lost := np.flatnonzero(np.isnan(found).any(1))):
-        found[lost] = blank.take(lost).least_undefined()
-    return plainest(rows, model, found)
+    return best, is_sure
+
+
+def _with_like_amplitudes(model: Formula, anatomy: Anatomy) -> list[Formula]:
+    """The formula with all its shapes pointing up, and with all pointing down.
+
+    Most sums of peaks are of one sign, and a free search can lose itself among the fits that carve them out of dips.
+    """
+    is_open = anatomy.amplitudes & (model.lower < 0) & (model.upper > 0)
+    if is_open.sum() < 2 or len(anatomy.parts) < 2 or anatomy.angles:
+        return []
+    return [
+        replace(model, lower=np.where(is_open, 0.0, model.lower), is_bounded=True),
+        replace(model, upper=np.where(is_open, 0.0, model.upper), is_bounded=True),
+    ]
 
 
 def _finite(theta: Floats, model: Formula) -> Floats:
@@ -66,54 +120,54 @@ class _Search(NamedTuple):
     given: Floats
     summary: Summary
     thinning: Floats  # (B,) the rows of the table that each of `rows` stands for
-    minima: Floats  # (B, lanes so far, d) the nonlinear parameters that they have reached, best first
-    sse: Floats  # (B, lanes so far)
+    minima: _Minima
+
+    @property
+    def has_fits(self) -> bool:
+        return self.minima.sse.size > 0
 
     def take(self, members: Integers) -> "_Search":
         return self._replace(
             rows=ArrayRows(self.rows.block.map(lambda column: column[members]), self.rows.counts[members]),
             summary=self.summary.take(members),
             thinning=self.thinning[members],
-            minima=self.minima[members],
-            sse=self.sse[members],
+            minima=pick(self.minima, members),
         )
 
-    def joined(self, minima: Floats, sse: Floats) -> "_Search":
-        minima, sse = np.concatenate((self.minima, minima), 1), np.concatenate((self.sse, sse), 1)
-        order = sse.argsort(kind="stable")
-        return self._replace(minima=np.take_along_axis(minima, order[:, :, None], 1), sse=gather(sse, order))
-
-    def after(self, plan: rounds.Round, number: int) -> "_Search":
+    def after(self, plan: rounds.Round, seed: int) -> "_Search":
         count, length = self.rows.block.y.shape
         columns = plan.lanes * (self.model.width + 1)
         evaluations = plan.draws + 3 * LANE_EFFORT.steps
-        progress.report("search", number, work=(10.0 + 2 * self.model.width) * count * length * columns * evaluations)
+        progress.report("search", work=(10.0 + 2 * self.model.width) * count * length * columns * evaluations)
         step = max(MEMORY_AT_ONCE // (columns * max(length, 4 * plan.draws)), 1)
         shares = np.array_split(np.arange(count), -(-count // step))
-        reached = [self.take(share).explore(plan, number) for share in shares]
-        return self.joined(*map(np.concatenate, zip(*reached, strict=True)))
+        reached = [self.take(share).explore(plan, seed) for share in shares]
+        return self._replace(minima=self.minima.joined(_Minima(*map(np.concatenate, zip(*reached, strict=True)))))
 
-    def explore(self, plan: rounds.Round, number: int) -> tuple[Floats, Floats]:
-        """Where each lane ends, (B, lanes, d), and its SSE."""
-        count = len(self.sse)
-        candidates = self._draw(plan.lanes, plan.draws, number)[:, :, self.anatomy.nonlinear]
+    def explore(self, plan: rounds.Round, seed: int) -> _Minima:
+        count = len(self.thinning)
+        candidates = self._draw(plan.lanes, plan.draws, seed)[:, :, self.anatomy.nonlinear]
         candidates = candidates.reshape(count, *plan.is_drawn.shape)
         if not plan.is_drawn.all():
             parents = self._parents(plan)[:, :, None]
             candidates = np.where(plan.is_drawn | np.isnan(parents), candidates, parents)
         sse = self.screen(candidates.reshape(-1, candidates.shape[-1])).reshape(candidates.shape[:3])
-        starts = np.take_along_axis(candidates, sse.argmin(2)[:, :, None, None], 2)[:, :, 0]
-        if self.sse.size:
-            starts[:, 0] = self.minima[:, 0]  # it may have run out of steps
+        origins = np.take_along_axis(candidates, sse.argmin(2)[:, :, None, None], 2)[:, :, 0]
+        starts = origins.copy()
+        if self.has_fits:  # the best lane so far may have run out of steps
+            starts[:, 0], origins[:, 0] = self.minima.ends[:, 0], self.minima.origins[:, 0]
         owners = np.arange(count).repeat(plan.lanes)
         rows, noise = self.rows.take(owners), rounding(self.summary)[owners]
-        view, position = Projection.around(rows, self.model, noise, starts.reshape(len(owners), -1))
+        # A bold step across zero would carry every lane to the same side. With one parameter there is no other side.
+        keeps_signs = starts.shape[2] > 1
+        view, position = Projection.around(rows, self.model, noise, starts.reshape(len(owners), -1), keeps_signs)
         descent = minimise(view, position, LANE_EFFORT)
-        return view.nonlinear(descent.theta).reshape(starts.shape), descent.sse.reshape(count, -1)
+        return _Minima(view.nonlinear(descent.theta).reshape(starts.shape), origins, descent.sse.reshape(count, -1))
 
     def screen(self, candidates: Floats) -> Floats:
         """The SSE of each of `candidates`, (B·N, d), which come member by member."""
-        owners = np.arange(len(self.sse)).repeat(len(candidates) // len(self.sse))
+        count = len(self.thinning)
+        owners = np.arange(count).repeat(len(candidates) // count)
         step = max(VALUES_AT_ONCE // self.rows.block.y.shape[1], 1)
         sse = np.empty(len(candidates))
         for start in range(0, len(sse), step):
@@ -122,15 +176,13 @@ class _Search(NamedTuple):
             sse[some] = fit_linear(self.rows.take(owners[some]), self.model, candidates[some])[1]
         return sse
 
-    def best(self) -> Floats:
-        theta = fit_linear(self.rows, self.model, self.minima[:, 0])[0]
-        return np.where(np.isfinite(self.sse[:, :1]), theta, np.nan)
-
-    def is_finished(self, best: Floats, number: int, idle: Integers) -> Flags:
-        has_pattern = samples.has_pattern(self.rows, self._residuals(best), sureness=2.0)
-        is_weak = self.sse[:, 0] > 0.5 * self.summary.variation
-        is_exact = self.sse[:, 0] <= (1e4 * rounding(self.summary)) ** 2
-        return is_exact | rounds.is_finished(self.anatomy, self.sse, number, idle, has_pattern, is_weak)
+    def residuals(self) -> Floats:
+        """Weighted, from the best fit, or from the mean where there is none."""
+        block, level = self.rows.block, self.summary.mean[:, None]
+        if self.has_fits:
+            fitted = self.model.evaluate(block.inputs, fit_linear(self.rows, self.model, self.minima.ends[:, 0])[0])
+            level = np.where(np.isfinite(fitted), fitted, level)
+        return block.weigh(block.y - level)
 
     def least_undefined(self) -> Floats:
         """A candidate whose failing rows are the ones to blame."""
@@ -138,20 +190,12 @@ class _Search(NamedTuple):
         defined = [np.isfinite(self.model.evaluate(inputs, theta)).sum(1) for theta in drawn.swapaxes(0, 1)]
         return drawn[np.arange(len(drawn)), np.argmax(defined, 0)]
 
-    def _residuals(self, theta: Floats | None) -> Floats:
-        """Weighted, and from the mean where there is no fit."""
-        block, level = self.rows.block, self.summary.mean[:, None]
-        if theta is not None:
-            fitted = self.model.evaluate(block.inputs, theta)
-            level = np.where(np.isfinite(fitted), fitted, level)
-        return block.weigh(block.y - level)
-
     def _draw(self, lanes: int, each: int, seed: int) -> Floats:
-        residuals = self._residuals(self.best() if self.sse.size else None)
-        draws = Draws(self.model, self.rows.block, residuals, self.thinning, lanes, each, seed)
+        draws = Draws(self.model, self.rows.block, self.residuals(), self.thinning, lanes, each, seed)
         return draws.follow(self.anatomy.recipe_around(~np.isnan(self.given)), self.given)
 
     def _parents(self, plan: rounds.Round) -> Floats:
-        is_repeat = np.diff(self.sse, prepend=-np.inf) < 10 * rounds.SAME * self.sse
-        chosen = is_repeat.argsort(kind="stable")[:, plan.parent % self.sse.shape[1]]
-        return self.minima[np.arange(len(chosen))[:, None, None], chosen[:, :, None], plan.order]
+        ends, _, sse = self.minima
+        is_repeat = np.diff(sse, prepend=-np.inf) < rounds.DISTINCT * sse
+        chosen = is_repeat.argsort(kind="stable")[:, plan.parent % sse.shape[1]]
+        return ends[np.arange(len(chosen))[:, None, None], chosen[:, :, None], plan.order]
