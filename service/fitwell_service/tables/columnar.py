@@ -59,7 +59,8 @@ class ColumnarTable(Table):
         array = self._array(name)
         if types.is_decimal(kind):
             array = array.cast(STRING)  # the direct cast is not correctly rounded
-        values = to_numpy(array.cast(pa.float64(), safe=False))
+        with refusing_damage(self._kind):
+            values = to_numpy(array.cast(pa.float64(), safe=False))
         return self.finite(name, np.require(values, requirements="A"))
 
     def keys(self, name: str) -> Keys:
@@ -142,53 +143,48 @@ class IpcTable(ColumnarTable):
 
 
 class ParquetTable(ColumnarTable):
-    """Only the columns that are asked for are unpacked."""
+    """Only the columns that are asked for are unpacked.
+
+    Sizes come from the row groups: pyarrow aborts the process if asked for a damaged column's own metadata.
+    """
 
     def __init__(self, content: bytes | memoryview, options: FileOptions, budget: Budget) -> None:
         import pyarrow.parquet as pq
 
         with refusing_damage("parquet"):
-            file = pq.ParquetFile(pa.BufferReader(content))
-            metadata = file.metadata
-            self._groups = [metadata.row_group(group) for group in range(metadata.num_row_groups)]
-            self._stored_names = file.schema_arrow.names
+            self._file = file = pq.ParquetFile(pa.BufferReader(content))
+            self._schema = file.schema_arrow
+            groups = [file.metadata.row_group(group) for group in range(file.num_row_groups)]
+            self._sizes = [max(group.total_byte_size, 1) for group in groups]
+            budget.spend(sum(self._sizes))
             self._leaves = {path[0]: leaf for leaf, path in enumerate(file.reader.column_paths) if len(path) == 1}
-            # Text is read as a dictionary where it can be, so that its size is known before it is expanded.
-            texts = [field.name for field in file.schema_arrow if _is_text(_value_type(field.type))]
-            coded = [name for name in texts if not self._is_delta_coded(name)]
-            self._file = pq.ParquetFile(pa.BufferReader(content), metadata=metadata, read_dictionary=coded)
-            rows = sum(max(group.num_rows, 0) for group in self._groups)
-            super().__init__("parquet", file.schema_arrow, rows, options, budget)
+            # Text is read as a dictionary, so that its size is known before it is expanded.
+            texts = [field.name for field in self._schema if _is_text(_value_type(field.type))]
+            self._coded = pq.ParquetFile(pa.BufferReader(content), metadata=file.metadata, read_dictionary=texts)
+            super().__init__("parquet", self._schema, sum(max(group.num_rows, 0) for group in groups), options, budget)
 
     def _load(self, index: int) -> Any:
-        name = self._stored_names[index]
-        if self._stored_names.count(name) > 1:
+        name = self._schema.names[index]
+        if self._schema.names.count(name) > 1:
             raise InvalidError(f"The name {quoted(name)} is given twice. Remove or rename one.", "/data")
-        sizes = [max(chunk.total_uncompressed_size, 1) for chunk in self._chunks(name)]
-        self._budget.spend(sum(sizes))
-        # Delta-coded text repeats parts of earlier values, so each value may be as long as its whole chunk.
-        delta = self._is_delta_coded(name)
-        step = max(self._budget.left // max(sizes), 1) if delta else self._rows
-        chunks, rows = [], 0
-        for batch in self._file.reader.iter_batches(
-            max(min(step, self._rows), 1), range(len(self._groups)), [self._leaves[name]], use_threads=False
-        ):
-            self._budget.spend(batch.nbytes if delta else 0)
-            chunks.append(batch.column(0))
-            rows += len(batch)
-            if rows > self._rows:
-                break
-        if rows != self._rows:
-            raise pa.ArrowInvalid("the column's length is not the table's")
-        return pa.chunked_array(chunks, self._file.schema_arrow.types[index])
+        try:
+            chunks = list(self._chunks(self._coded, name, self._rows))
+        except OSError:
+            # Delta-coded text makes no dictionary, and each of its values may be as long as its whole row group.
+            chunks = []
+            for chunk in self._chunks(self._file, name, self._budget.left // max(self._sizes)):
+                self._budget.spend(chunk.nbytes)
+                chunks.append(chunk)
+        if sum(map(len, chunks)) != self._rows:
+            raise pa.ArrowInvalid("the column is shorter than the table")
+        return pa.chunked_array(chunks, None if chunks else self._schema.types[index])
 
-    def _chunks(self, name: str) -> list[Any]:
-        return [group.column(self._leaves[name]) for group in self._groups]
-
-    def _is_delta_coded(self, name: str) -> bool:
-        return any(
-            {"DELTA_BYTE_ARRAY", "DELTA_LENGTH_BYTE_ARRAY"} & set(chunk.encodings) for chunk in self._chunks(name)
-        )
+    def _chunks(self, file: Any, name: str, step: int) -> Iterator[Any]:
+        rows, step = 0, max(min(step, self._rows), 1)
+        for batch in file.reader.iter_batches(step, range(len(self._sizes)), [self._leaves[name]], use_threads=False):
+            if (rows := rows + len(batch)) > self._rows:
+                raise pa.ArrowInvalid("the column is longer than the table")
+            yield batch.column(0)
 
 
 @contextmanager

@@ -97,9 +97,24 @@ def test_a_small_file_is_limited_by_what_it_expands_to(make):
         read(content, limit=2**22).keys("x")
 
 
-def test_unused_parquet_columns_cost_nothing():
+def test_unused_parquet_columns_are_not_expanded():
     content = written("parquet", {"x": np.arange(1000.0), "notes": REPEATED})
-    assert read(content, limit=50_000).numbers("x").tolist() == list(range(1000))
+    assert read(content, limit=2**20).numbers("x").tolist() == list(range(1000))
+
+
+@pytest.mark.parametrize("encoding", ["DELTA_BYTE_ARRAY", "DELTA_LENGTH_BYTE_ARRAY", "PLAIN"])
+def test_text_in_any_parquet_encoding(encoding):
+    content = written("parquet", {"id": ["ab", "ac", "ab"]}, use_dictionary=False, column_encoding=encoding)
+    assert read(content).keys("id")[1] == ["ab", "ac"]
+
+
+def test_a_parquet_footer_that_contradicts_itself_is_a_clean_error():
+    content = written("parquet", {"x": [1.0, None], "id": ["a", None]}, store_schema=False)
+    optional, required = b"\x25\x02\x18", b"\x25\x00\x18"  # a column's repetition, before its name
+    table = read(content.replace(optional, required))
+    for name in table.names:
+        with pytest.raises(FitwellError, match="damaged"):
+            table.keys(name)
 
 
 @pytest.mark.parametrize("kind", KINDS)
