@@ -1,11 +1,12 @@
 """Folders of Parquet files: `python benchmarks/folders.py [rows] [groups]`, by default both.
 
-Each figure is the best of a few runs of a whole command, imports included, with the files in the page cache. The data
+Each figure times a whole command, imports included, with the files in the page cache. The data
 goes in a temporary folder and the clusters are on loopback. Timings need Linux, 8 GiB, and nothing else running.
 """
 
 import json
 import os
+import signal
 import subprocess
 import sys
 import tempfile
@@ -24,7 +25,6 @@ from clusters import cluster
 from servers import FITWELL
 
 FILE_ROWS = 5_000_000
-RUNS = 2
 
 # A child's peak memory starts at its parent's size, so a small process stands between.
 MEASURE = """
@@ -65,7 +65,7 @@ class Run(NamedTuple):
         return f"{self.seconds:5.1f} s, {self.cpu_seconds:5.1f} s of CPU, {self.peak_mib:5.0f} MiB"
 
 
-def best(command, workers=()):
+def best(command, workers=(), runs=2):
     def busy():
         return np.array([sum(psutil.Process(worker.pid).cpu_times()[:2]) for worker in workers])
 
@@ -79,7 +79,7 @@ def best(command, workers=()):
         usage = map(float, done.stderr.split()[-2:])
         return Run(time.perf_counter() - began, *usage, (busy() - before).tolist(), done.stdout)
 
-    return min(run() for _ in range(RUNS))
+    return min(run() for _ in range(runs))
 
 
 def rows(folder):
@@ -111,7 +111,7 @@ def linked(folder, copies):
 
 def groups(folder):
     """Each of 20 files has readings of every sensor, so every row must be shuffled."""
-    for count, readings, model in ((200_000, 2, ["--formula", "a*exp(-k*x) + c"]), (1_000_000, 1, ["--degree", "2"])):
+    for count, readings, model in ((400_000, 2, ["--formula", "a*exp(-k*x) + c"]), (1_000_000, 1, ["--degree", "2"])):
         rng, data = np.random.default_rng(1), folder / f"{count} sensors"
         data.mkdir()
         sensor, rate = np.tile(np.arange(count), readings), rng.uniform(0.5, 2, count)
@@ -119,13 +119,16 @@ def groups(folder):
             x = (number + rng.random(len(sensor))) / 5
             y = 3 * np.exp(-rate[sensor] * x) + 1 + rng.normal(0, 0.05, len(x))
             pq.write_table(pa.table({"sensor": sensor, "x": x, "y": y}), data / f"{number}.parquet")
+        pq.write_table(pq.read_table(data / "0.parquet").slice(0, 100), folder / "warm-up.parquet")
 
         command = [FITWELL, "fit", data, *model, "--group-by", "sensor", "--output", folder / "fits.parquet"]
-        print(f"{count:,} groups of {20 * readings} rows, {' '.join(model)}\n  no cluster: {best(command)}")
+        print(f"{count:,} groups of {20 * readings} rows, {' '.join(model)}\n  no cluster: {best(command, runs=1)}")
         seconds = []
         for size in (1, 2):
             with cluster(size) as started:
-                run = best([*command, "--scheduler", started.address], started.workers)
+                on_cluster = ["--scheduler", started.address]
+                best([FITWELL, "fit", folder / "warm-up.parquet", *command[3:], *on_cluster], runs=1)
+                run = best([*command, *on_cluster], started.workers, runs=1)
             seconds.append(run.seconds)
             shares = " and ".join(f"{busy / run.seconds:.0%}" for busy in run.worker_seconds)
             print(f"  {size} of Dask's workers: {run}; busy {shares} of the time")
@@ -133,6 +136,7 @@ def groups(folder):
 
 
 if __name__ == "__main__":
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the clusters end too
     sys.stdout.reconfigure(line_buffering=True)
     for name in sys.argv[1:] or ["rows", "groups"]:
         with tempfile.TemporaryDirectory() as scratch:

@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 
 from fitwell_core.errors import InvalidError
-from fitwell_service.cli.arguments import kind_of
+from fitwell_service.cli.arguments import plot_options
 from fitwell_service.cli.request import build_request, file_options, stored_request
 from fitwell_service.cli.terminal import harmless
 from fitwell_service.folders.executor import Executor, Threads
@@ -38,7 +38,7 @@ def fit_folder(arguments: Namespace, context: Context) -> tuple[FitRequest, Answ
         answer = fit_dataset(request, plan, dataset, context)
         if not arguments.plot:
             return request, answer, None
-        return request, answer, plot_dataset(request, plan, dataset, context, {"format": kind_of(arguments.plot)})[0]
+        return request, answer, plot_dataset(request, plan, dataset, context, plot_options(arguments))[0]
 
 
 def _executor(address: str | None) -> AbstractContextManager[Executor]:

@@ -70,8 +70,7 @@ def chunks_of(task: Task, names: Collection[str], options: FileOptions) -> Itera
     for file, offset, start, stop in task:
         for at, columns in files.read(file, names, start, stop):
             progress.report("rows")
-            yield (chunk := Chunk(columns, options, file.name, at, offset + at))
-            vars(chunk).clear()  # it refers to itself, so its arrays would wait for the garbage collector
+            yield Chunk(columns, options, file.name, at, offset + at)
 
 
 def describe_row(file_name: str, row: int) -> str:

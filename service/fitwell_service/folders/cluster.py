@@ -1,6 +1,7 @@
 """A Dask cluster as an executor. Dask runs a lost worker's tasks again, and they give the same results."""
 
 import logging
+import re
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future
@@ -38,9 +39,10 @@ class Cluster(Executor):
         try:
             self._client: Any = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError, TypeError, RuntimeError, AssertionError) as error:
+            cause = re.sub(r"in <.*?>: ", "", str(error.__cause__ or error))
             raise ClusterError(
-                f"No Dask scheduler answers at {address} ({error.__cause__ or error}). Check that it runs, that the "
-                "address is like tcp://HOST:8786, and for tls:// the certificates."
+                f"No Dask scheduler answers at {address} ({cause}). Check that it runs, that the address is like "
+                "tcp://HOST:8786, and for tls:// the certificates."
             ) from None
         self._tasks = self._client.get_executor(pure=False)
 
@@ -48,8 +50,8 @@ class Cluster(Executor):
         try:
             self._await_workers(FIRST_WORKER_SECONDS)
             self._check_versions()
-        except BaseException:
-            self._client.close()
+        except BaseException as error:
+            self.__exit__(type(error), error)
             raise
         return self
 

@@ -6,9 +6,11 @@ from abc import ABC, abstractmethod
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager
 from itertools import chain, islice
-from tempfile import TemporaryFile
-from typing import Self, TypeAlias, TypeVar
+from tempfile import TemporaryFile, gettempdir
+from threading import Lock
+from typing import IO, Self, TypeAlias, TypeVar
 
 from fitwell_core import progress
 
@@ -74,19 +76,20 @@ class Threads(Executor):
     def shuffle(
         self, split: Split[Item, Piece], items: Sequence[Item], buckets: int, finish: Callable[[list[Piece]], Result]
     ) -> Iterator[Result]:
-        """The pieces wait in a temporary file with no name, which nothing can leave behind."""
-        with TemporaryFile() as spill:
+        with _spill_file() as spill:
             places = defaultdict[int, list[int]](list)
             for bucket, piece in chain.from_iterable(self.map(split, items, "shuffling")):
                 places[bucket].append(spill.tell())
                 pickle.dump(piece, spill, pickle.HIGHEST_PROTOCOL)
 
-            def piece_at(place: int) -> Piece:
-                spill.seek(place)
-                return pickle.load(spill)
+            reading = Lock()
 
-            futures = (self._submit(finish, list(map(piece_at, bucket))) for bucket in places.values())
-            yield from self._in_order(futures, len(places), "groups")
+            def piece_at(place: int) -> Piece:
+                with reading:
+                    spill.seek(place)
+                    return pickle.load(spill)
+
+            yield from self.map(lambda bucket: finish(list(map(piece_at, bucket))), list(places.values()), "groups")
 
     def _submit(self, function: Callable[[Item], Result], item: Item) -> Future[Result]:
         def run() -> Result:
@@ -99,3 +102,13 @@ class Threads(Executor):
         """After an error or Ctrl-C, a long task is not waited for."""
         if self._is_closed:
             raise CancelledError
+
+
+@contextmanager
+def _spill_file() -> Iterator[IO[bytes]]:
+    """It has no name, so nothing can leave it behind."""
+    try:
+        with TemporaryFile() as file:
+            yield file
+    except OSError as error:
+        raise OSError(error.errno, f"{error.strerror}; set TMPDIR to a folder with room", gettempdir()) from None

@@ -20,7 +20,7 @@ from fitwell_service.operations.plan import Plan
 from fitwell_service.schemas.requests import GroupsRequest
 from fitwell_service.tables.table import quoted
 
-BUCKET_ROWS = 2**20
+BUCKET_ROWS = 2**19  # a task, and so on average a bucket, has from this many rows to twice as many
 # Enough buckets that all workers stay busy to the end, however few the rows.
 LEAST_BUCKETS, BUCKETS_A_THREAD = 16, 4
 _SCRAMBLE = np.uint64(0x9E3779B97F4A7C15)  # 2⁶⁴/φ, which spreads keys that count up in any step

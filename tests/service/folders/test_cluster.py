@@ -60,6 +60,11 @@ def test_a_damaged_file_is_named(pair, data, tmp_path, words):
     assert not (tmp_path / "fits.parquet").exists()
 
 
+def test_a_cluster_with_another_version_is_refused(pair, data, monkeypatch):
+    monkeypatch.setattr("fitwell_service.folders.cluster.version", lambda _: "0.0.1")
+    assert "needs fitwell 0.0.1" in refusal(write_parts(data, sensors(2, 9)), *DECAY, "--scheduler", pair.address)
+
+
 def test_killed_workers_change_nothing_and_a_lost_cluster_is_an_error(data, monkeypatch):
     write_parts(data, sensors(400, 200), row_group_size=5000)
     with cluster(3) as three:

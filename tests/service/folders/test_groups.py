@@ -1,6 +1,8 @@
 """Groups that span a folder's files are fitted as they are in memory."""
 
 import json
+import sys
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -66,6 +68,12 @@ def test_a_key_is_one_group_whatever_its_numeric_type(data):
     assert answer(data, "--degree", 1, "--group-by", "id")["statistics"]["rows"] == [9]
     write(data / "d.parquet", line | {"id": ["7"] * 3})
     assert "different types in c.parquet and d.parquet" in refusal(data, "--degree", 1, "--group-by", "id")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
+def test_a_full_disk_is_named(data, monkeypatch):
+    monkeypatch.setattr("fitwell_service.folders.executor.TemporaryFile", partial(open, "/dev/full", "r+b"))
+    assert "set TMPDIR" in refusal(write_parts(data, sensors(50, 20)), "--degree", 1, "--group-by", "sensor")
 
 
 def test_the_results_are_written_as_parquet(data, tmp_path):
