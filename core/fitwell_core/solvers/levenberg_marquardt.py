@@ -75,7 +75,7 @@ class _Pace(NamedTuple):
     scale: Floats  # D
     damping: Floats  # μ
     haste: Floats  # the boldest factor on μ: it grows over a run of failures, and shrinks over a run of successes
-    idle: Integers  # steps in a row
+    idle: Floats  # steps in a row
     rate: Floats  # the share of the slope that the last step left
 
 
@@ -83,30 +83,31 @@ Path = list[tuple[Floats, float]]  # θ and the SSE of a batch of one, before th
 
 
 def minimise(surface: Surface, theta: Floats, effort: Effort, path: Path | None = None) -> Descent:
-    members, ones, limit = np.arange(len(theta)), np.ones(len(theta)), np.full(len(theta), effort.steps)
-    point = _point(surface, theta)
-    pace = _Pace(point.norms, effort.damping * ones, ones, 0 * members, ones)
+    members, ones, bounds = np.arange(len(theta)), np.ones(len(theta)), surface.bounds
+    limit, close = effort.steps * ones, max(effort.tolerance, CLOSE)
+    soonest_limit, point = limit[limit.argmin()], _point(surface, theta)
+    pace = _Pace(point.norms, effort.damping * ones, ones, ones - ones, ones)
     finished: list[tuple[Integers, Descent]] = []
     steps = 0
     while True:
         if path is not None:
             path.append((point.theta[0], point.length[0] ** 2))
-        moved = bounded_step(_damped(point, pace, surface.strides(point.theta)), point.theta, surface.bounds)[0]
-        excess = (point.slope - point.noise) / point.length
-        going = (excess > effort.tolerance) & (pace.idle < PATIENCE) & (limit > steps)
-        if np.count_nonzero(is_last := excess <= CLOSE):
-            is_last &= (limit > steps) & _lands(point, pace, moved, effort)
-            going &= ~is_last
-        if (left := np.count_nonzero(going)) < len(going):
-            ending = _ending(point, pace, effort, steps, moved, is_last)
-            if path is not None and is_last[0]:
-                path.append((moved[0], ending.sse[0]))
-            if not left:
-                return _gathered([*finished, (members, ending)])
-            kept, done = np.flatnonzero(going), np.flatnonzero(~going)
-            finished.append((members[done], pick(ending, done)))
-            surface, point, pace = surface.take(kept), pick(point, kept), pick(pace, kept)
-            members, limit, moved = members[kept], limit[kept], moved[kept]
+        moved = bounded_step(_damped(point, pace, surface.strides(point.theta)), point.theta, bounds)[0]
+        cosine = (point.slope - point.noise) / point.length
+        if np.count_nonzero(cosine > close) < len(cosine) or np.count_nonzero(pace.idle) or steps >= soonest_limit:
+            may_step = limit > steps
+            is_last = may_step & _lands(point, pace, moved, cosine, effort)
+            going = may_step & (cosine > effort.tolerance) & (pace.idle < PATIENCE) & ~is_last
+            if (left := np.count_nonzero(going)) < len(going):
+                ending = _ending(point, pace, cosine, effort, steps, moved, is_last)
+                if path is not None and is_last[0]:
+                    path.append((moved[0], ending.sse[0]))
+                if not left:
+                    return _gathered([*finished, (members, ending)])
+                kept, done = np.flatnonzero(going), np.flatnonzero(~going)
+                finished.append((members[done], pick(ending, done)))
+                surface, point, pace = surface.take(kept), pick(point, kept), pick(pace, kept)
+                members, limit, moved = members[kept], limit[kept], moved[kept]
         progress.report("iterations", steps)
         point, pace = _judge(point, _point(surface, moved), pace, effort)
         steps += 1
@@ -117,7 +118,7 @@ def _point(surface: Surface, theta: Floats) -> _Point:
     lengths = linalg.column_norms(triangle)
     norms, free, held = lengths[:, :-1], triangle, None
     if surface.bounds is not None:
-        downhill = np.einsum("bij,bi->bj", triangle[:, :, :-1] / norms[:, None], triangle[:, :, -1])
+        downhill = np.vecmat(triangle[:, :, -1] / lengths[:, -1:], triangle[:, :, :-1])
         held = np.where(downhill > 0, theta >= surface.bounds[1], theta <= surface.bounds[0])
         if np.count_nonzero(held):
             free = linalg.without(triangle, held)
@@ -133,20 +134,22 @@ def _damped(point: _Point, pace: _Pace, strides: Floats | None) -> Floats:
     return linalg.with_ridge(point.free, scale * pace.damping[:, None])
 
 
-def _lands(point: _Point, pace: _Pace, moved: Floats, effort: Effort) -> Flags:
+def _lands(point: _Point, pace: _Pace, moved: Floats, cosine: Floats, effort: Effort) -> Flags:
     """Whether the step to `moved` is short, and sure to end within the tolerance, so that it need not be checked."""
-    is_short = np.abs(pace.scale * (moved - point.theta)).max(1, initial=0.0) < 1e3 * point.slope
-    return is_short & (pace.rate < 0.5) & (point.slope * pace.rate < effort.tolerance * point.length)
+    lands = (cosine <= CLOSE) & (cosine * pace.rate < effort.tolerance)
+    if np.count_nonzero(lands):
+        lands &= (pace.rate < 0.5) & (linalg.column_norms(pace.scale * (moved - point.theta)) < 1e3 * point.slope)
+    return lands
 
 
 def _judge(point: _Point, trial: _Point, pace: _Pace, effort: Effort) -> tuple[_Point, _Pace]:
     """Accept or refuse each member's step, and set the damping for its next."""
-    rate, blur, drop = trial.slope / point.slope, BLUR * point.noise, point.length - trial.length
-    is_brisk = (rate < 0.5) & (drop > -blur)
+    rate, blur = trial.slope / point.slope, BLUR * point.noise
+    is_brisk = (rate < 0.5) & (trial.length < point.length + blur)
     if np.count_nonzero(is_brisk) == len(rate):
-        return trial, _Pace(np.maximum(pace.scale, trial.norms), pace.damping * 0.1, pace.haste, 0 * pace.idle, rate)
+        return trial, _Pace(np.maximum(pace.scale, trial.norms), pace.damping * 0.1, pace.haste, pace.idle - pace.idle, rate)
 
-    change = np.einsum("bij,bj->bi", point.triangle[:, :-1, :-1], trial.theta - point.theta)
+    drop, change = point.length - trial.length, np.matvec(point.triangle[:, :-1, :-1], trial.theta - point.theta)
     promised = np.vecdot(change, 2 * point.triangle[:, :-1, -1] - change) / (point.length + point.length)
     is_blurred, worthwhile = np.abs(drop) <= blur, 0.5 * effort.idle * point.length + blur
     accepted = np.where(is_blurred, rate < 1, drop > 0) & (trial.noise < np.inf)
@@ -168,20 +171,19 @@ def _judge(point: _Point, trial: _Point, pace: _Pace, effort: Effort) -> tuple[_
     return trial, _Pace(np.maximum(pace.scale, trial.norms), damping, haste, idle, np.where(accepted, rate, 1.0))
 
 
-def _ending(point: _Point, pace: _Pace, effort: Effort, steps: int, moved: Floats, is_last: Flags) -> Descent:
+def _ending(point: _Point, pace: _Pace, cosine: Floats, effort: Effort, steps: int, moved: Floats, is_last: Flags) -> Descent:
     """How each member would end if it stopped now."""
-    sse, cosine = point.length**2, np.fmax(point.slope - point.noise, 0.0) / point.length
+    sse, cosine = point.length**2, np.fmax(cosine, 0.0)
     theta, cosine = np.where(is_last[:, None], moved, point.theta), np.where(is_last, cosine * pace.rate, cosine)
     stop, reach = np.zeros(len(sse), int), np.zeros(len(sse))
-    if np.count_nonzero(cosine + 0 * point.noise <= effort.tolerance) < len(sse):
+    if np.count_nonzero((cosine <= effort.tolerance) & (is_finite := np.isfinite(sse + point.noise))) < len(sse):
         is_settled = pace.idle >= PATIENCE
         # What rounding hides in a formula's own arithmetic shows only as a small slope that steps cannot shrink.
         is_level = is_settled & (point.slope <= CLOSE * point.length + 1e3 * point.noise)
         is_short = (cosine > effort.tolerance) & ~is_level
-        is_finite = np.isfinite(sse + point.noise)
         stop = np.where(is_finite, is_short * np.where(is_settled, Stop.SETTLED, Stop.OUT_OF_STEPS), Stop.NOT_FINITE)
         reach = np.where(is_short, linalg.column_norms(pace.scale * full_step(point.free)) / point.length, 0.0)
-        sse, cosine = np.where(is_finite, sse, np.inf), np.fmax(cosine, 0.0)
+        sse = np.where(is_finite, sse, np.inf)
     return Descent(theta, point.triangle, sse, cosine, reach, stop, is_last + steps)
 
 

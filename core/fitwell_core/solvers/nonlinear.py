@@ -44,7 +44,7 @@ def solve(
         attempt, replaced = task.retry(attempt, is_poor, lambda some, _: some.search(np.full(model.width, np.nan)))
     descent, path = task.conventional(attempt) if start is None and model.symmetries else attempt
     outcome = verdict.outcomes(model, descent, options)
-    reason = verdict.reason(descent, outcome[0], effort)
+    reason = verdict.reason(descent, int(outcome[0]), effort)
     history = _history(path, model, options.history_points) if path else None
     return Solution(descent.theta, descent.triangle, outcome, descent.steps, reason, history, replaced)
 

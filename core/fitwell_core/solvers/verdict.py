@@ -23,7 +23,7 @@ FLAT = 0.1  # of a sum of squares
 def outcomes(model: Formula, descent: Descent, options: SolverOptions) -> Integers:
     stop = descent.stop
     if options.tolerance is None and not np.count_nonzero(stop):
-        return np.full(len(stop), Outcome.CONVERGED)
+        return np.full(len(stop), Outcome.CONVERGED.value)
     is_rough, is_endless = descent.cosine > CONVERGED_COSINE, descent.reach > DRIFTING_REACH
     if not anatomy_of(model.compiled).has_corners:  # only the edge of its domain, or of float64, has stopped it
         is_endless |= is_rough
@@ -43,7 +43,7 @@ def is_poor(rows: Rows, model: Formula, summary: Summary, descent: Descent, opti
     norms, amplitudes = linalg.column_norms(upper), anatomy_of(model.compiled).amplitudes
     is_lost = np.abs(upper.diagonal(0, 1, 2)) <= DEGENERATE * norms
     is_lost |= amplitudes & ((norms * descent.theta) ** 2 < FLAT * sse[:, None])
-    poor: Flags = is_lost.any(1) | (descent.stop != Stop.STATIONARY)
+    poor: Flags = is_lost.any(1) | (descent.stop != Stop.STATIONARY.value)
     if np.count_nonzero(is_weak := sse > (1 - FLAT) * summary.variation):
         weak = np.flatnonzero(is_weak)
         poor[weak] |= _is_flat(rows.take(weak), model, descent.theta[weak])
@@ -61,7 +61,7 @@ def is_better(new: Descent, old: Descent, rounding: Floats) -> Flags:
 
 def reason(descent: Descent, outcome: int, effort: Effort) -> str:
     """Why the first member stopped."""
-    steps = int(descent.steps[0])
+    steps, stop = int(descent.steps[0]), int(descent.stop[0])
     cosine = f"the cosine between the residuals and the model's tangent plane is {descent.cosine[0]:.2g}"
     figures = f"{cosine}, and the tolerance is {effort.tolerance:g}"
     if outcome == Outcome.NOT_EVALUABLE:
@@ -75,11 +75,11 @@ def reason(descent: Descent, outcome: int, effort: Effort) -> str:
             "Give starts or bounds, fix a parameter, or use a simpler formula."
         )
     if outcome == Outcome.STOPPED_SHORT:
-        limit = "tolerance" if descent.stop[0] == Stop.STATIONARY else "max_iterations"
+        limit = "tolerance" if stop == Stop.STATIONARY else "max_iterations"
         return f"Stopped by {limit} after {steps} iterations, short of the minimum: {figures}."
     if outcome == Outcome.DRIFTING:
         return f"The SSE has settled, while some parameters move on without end: {figures}."
-    if descent.stop[0] == Stop.OUT_OF_STEPS:
+    if stop == Stop.OUT_OF_STEPS:
         return f"Stopped after {steps} iterations, at the minimum: {cosine}, below {CONVERGED_COSINE:g}."
     if descent.cosine[0] > effort.tolerance:
         return f"No step lowers the SSE, because of a corner in the formula or of rounding: {figures}."

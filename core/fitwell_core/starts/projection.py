@@ -11,7 +11,7 @@ from typing import Self
 
 import numpy as np
 
-from fitwell_core import linalg
+from fitwell_core import linalg, progress
 from fitwell_core.arrays import EPSILON, Flags, Floats, Integers
 from fitwell_core.formula.model import Formula
 from fitwell_core.formula.program import Program
@@ -19,6 +19,7 @@ from fitwell_core.rows import Block, Rows
 from fitwell_core.solvers.steps import Bounds, bounded_step, dependent_columns
 from fitwell_core.starts.anatomy import Anatomy, anatomy_of
 
+VALUES_AT_ONCE = 2**15  # candidates × rows, to stay in cache
 STRIDE = 3.0  # times a parameter's own size, or in its logarithm, or in radians
 
 
@@ -42,6 +43,16 @@ def fit_linear(rows: Rows, model: Formula, nonlinear: Floats) -> tuple[Floats, F
         left = triangle[:, :, -1] - np.matvec(triangle[:, :, :-1], theta[:, linear] - start)
         sse, held = np.vecdot(left, left), held | stopped
     return theta, np.where(np.isfinite(sse + 0 * theta.sum(1)), sse, np.inf), held
+
+
+def screen(rows: Rows, model: Formula, candidates: Floats, owners: Integers) -> Floats:
+    """The SSE of each of `candidates`, (N, d), on the rows of the member that owns it."""
+    step, sse = max(VALUES_AT_ONCE // int(rows.counts.max()), 1), np.empty(len(candidates))
+    for start in range(0, len(sse), step):
+        progress.report("search", start, len(sse))
+        some = slice(start, start + step)
+        sse[some] = fit_linear(rows.take(owners[some]), model, candidates[some])[1]
+    return sse
 
 
 @dataclass

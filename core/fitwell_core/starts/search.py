@@ -21,11 +21,10 @@ from fitwell_core.starts import rounds, samples
 from fitwell_core.starts.anatomy import Anatomy, anatomy_of
 from fitwell_core.starts.draws import Draws
 from fitwell_core.starts.forms import plainest
-from fitwell_core.starts.projection import Projection, fit_linear
+from fitwell_core.starts.projection import Projection, fit_linear, screen
 from fitwell_core.summary import Summary, summarise
 
 LANE_EFFORT = Effort(steps=25, tolerance=2e-3, idle=1e-5, damping=0.1)
-VALUES_AT_ONCE = 2**15  # candidates × rows, to stay in cache
 MEMORY_AT_ONCE = 2**21  # numbers in the Jacobians of all lanes, or in all candidates
 
 
@@ -61,7 +60,7 @@ def search(rows: ArrayRows, model: Formula, counts: Integers, given: Floats, kno
     state = blank = _Search(rows, model, anatomy, given, summarise(rows), counts / rows.counts, minima)
     if known is not None:
         ends = known[:, None, anatomy.nonlinear]
-        state = state._replace(minima=_Minima(ends, ends, state.screen(ends[:, 0])[:, None]))
+        state = state._replace(minima=_Minima(ends, ends, fit_linear(rows, model, ends[:, 0])[1][:, None]))
     best, is_sure = _run(state, patience=1, seed=0)
     unsure = np.flatnonzero(~is_sure)
     for seed, signed in enumerate(_with_like_amplitudes(model, anatomy) if len(unsure) else [], 1):
@@ -151,7 +150,8 @@ class _Search(NamedTuple):
         if not plan.is_drawn.all():
             parents = self._parents(plan)[:, :, None]
             candidates = np.where(plan.is_drawn | np.isnan(parents), candidates, parents)
-        sse = self.screen(candidates.reshape(-1, candidates.shape[-1])).reshape(candidates.shape[:3])
+        owners = np.arange(count).repeat(plan.lanes * plan.draws)
+        sse = screen(self.rows, self.model, candidates.reshape(len(owners), -1), owners).reshape(count, plan.lanes, -1)
         origins = np.take_along_axis(candidates, sse.argmin(2)[:, :, None, None], 2)[:, :, 0]
         starts = origins.copy()
         if self.has_fits:  # the best lane so far may have run out of steps
@@ -163,18 +163,6 @@ class _Search(NamedTuple):
         view, position = Projection.around(rows, self.model, noise, starts.reshape(len(owners), -1), keeps_signs)
         descent = minimise(view, position, LANE_EFFORT)
         return _Minima(view.nonlinear(descent.theta).reshape(starts.shape), origins, descent.sse.reshape(count, -1))
-
-    def screen(self, candidates: Floats) -> Floats:
-        """The SSE of each of `candidates`, (B·N, d), which come member by member."""
-        count = len(self.thinning)
-        owners = np.arange(count).repeat(len(candidates) // count)
-        step = max(VALUES_AT_ONCE // self.rows.block.y.shape[1], 1)
-        sse = np.empty(len(candidates))
-        for start in range(0, len(sse), step):
-            progress.report("search", start, len(sse))
-            some = slice(start, start + step)
-            sse[some] = fit_linear(self.rows.take(owners[some]), self.model, candidates[some])[1]
-        return sse
 
     def residuals(self) -> Floats:
         """Weighted, from the best fit, or from the mean where there is none."""
