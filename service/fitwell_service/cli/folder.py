@@ -28,7 +28,8 @@ def fit_folder(arguments: Namespace, context: Context) -> tuple[FitRequest, Answ
     with _executor(arguments.scheduler) as executor:
         folder = Folder(path, file_options(arguments, stored), executor)
         if folder.passed_over:
-            print(f"warning: Not Parquet, and so not read: {harmless(listed(folder.passed_over))}.", file=sys.stderr)
+            names = harmless(listed(folder.passed_over))
+            print(f"warning: Not named as Parquet, and so not read: {names}.", file=sys.stderr)
         request = build_request(arguments, stored, folder.heading.names)
         keys = key_columns(request, folder.heading) if isinstance(request, GroupsRequest) else ()
         plan = make_plan(request, request.model, folder.heading, context.limits, keys)

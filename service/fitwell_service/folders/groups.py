@@ -30,7 +30,7 @@ def groups(request: GroupsRequest, plan: Plan, keys: tuple[str, ...], folder: Fo
     executor, tasks = folder.executor, folder.even_tasks(BUCKET_ROWS)
     buckets = max(len(tasks), LEAST_BUCKETS, BUCKETS_A_THREAD * executor.width)
     key_types = {key: _common_type(folder, key) for key in keys}
-    job = _Job(request, plan, survey(folder, plan.columns), key_types, buckets, context)
+    job = _Job(request, plan, survey(folder, tasks, plan.columns), key_types, buckets, context)
     return joined(list(executor.shuffle(job.split, tasks, buckets, job.fit))) | {"file": folder.reading}
 
 

@@ -8,7 +8,8 @@ from urllib.parse import unquote
 
 from fitwell_core.errors import InvalidError
 
-_SUFFIXES = (".parquet", ".parq", ".pq")
+# Hive and Trino give no suffix.
+_DATA_NAME = re.compile(r".*\.(parquet|parq|pq)(\.(gz|gzip|snappy|zst|zstd|br|lz4))?|(part-|[0-9])[^.]*", re.I | re.S)
 _MISSING_KEY = "__HIVE_DEFAULT_PARTITION__"
 _PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 
@@ -27,13 +28,8 @@ def files_in(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
 
 
 def is_parquet(path: Path) -> bool:
-    """By its name, so that a damaged file is not passed over, or by its first bytes, since Hive gives no suffix."""
-    if path.suffix.lower() in _SUFFIXES:
-        return True
-    if not path.is_file():
-        return False
-    with path.open("rb") as file:
-        return file.read(4) == b"PAR1"
+    """By name alone, so that a damaged file is not passed over, and `a.parquet.bak` is not read."""
+    return bool(_DATA_NAME.fullmatch(path.name))
 
 
 def partition_keys(names: Sequence[str]) -> list[dict[str, Any]]:

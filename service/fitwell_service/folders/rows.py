@@ -25,7 +25,7 @@ T = TypeVar("T")
 
 
 def load(folder: Folder, plan: Plan) -> Dataset:
-    reader = survey(folder, plan.columns)
+    reader = survey(folder, folder.tasks(), plan.columns)
     is_small = folder.length * len(plan.columns) <= folder.executor.most_held_numbers
     streamed = FolderRows(folder, Source(reader, plan), [(folder.length, 1)] if is_small else _usual_samples(plan))
     rows = ArrayRows(streamed.sample(folder.length), streamed.counts) if is_small else streamed

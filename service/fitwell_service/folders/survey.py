@@ -46,12 +46,12 @@ class _Seen(NamedTuple):
                 self.choices.setdefault(choice, {}).setdefault(way, file_name)
 
 
-def survey(folder: Folder, names: tuple[str, ...]) -> Reader:
-    """One pass over the columns that are not plain numbers, if there are any."""
+def survey(folder: Folder, tasks: list[Task], names: tuple[str, ...]) -> Reader:
+    """One pass over the columns that are not plain numbers, if there are any, in the chunks that `tasks` will have."""
     unsettled = [name for name in names if not all(map(_is_plain_number, folder.types_of(name)))]
     seen = _Seen({}, {})
     if unsettled:
-        for later in folder.executor.map(partial(_look, unsettled, folder.options), folder.tasks(), "dates"):
+        for later in folder.executor.map(partial(_look, unsettled, folder.options), tasks, "dates"):
             seen.add(later)
     for (name, choice), ways in seen.choices.items():
         if len(ways) > 1:

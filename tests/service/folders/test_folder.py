@@ -29,9 +29,12 @@ def test_only_the_data_files_are_read(data):
         write(data / name, {"x": X, "y": X * X})
     for name in ("_SUCCESS", ".a.parquet.crc", "notes.txt"):
         (data / name).touch()
+    write(data / "a.parquet.bak", LINE)
     write(data / "0-empty.parquet", {"other": pa.array([], pa.string())})
     assert_line(answer(data, "--degree", 1), 80)
-    assert run(data, "--degree", 1)[2] == "warning: Not Parquet, and so not read: 'notes.txt'.\n"
+    assert (
+        run(data, "--degree", 1)[2] == "warning: Not named as Parquet, and so not read: 'a.parquet.bak', 'notes.txt'.\n"
+    )
 
 
 def test_files_may_differ_in_order_types_and_unused_columns(data):
