@@ -52,6 +52,11 @@ def kind_of(path: Path) -> str:
     return path.suffix.lower().removeprefix(".")
 
 
+def plot_options(arguments: Namespace) -> dict[str, str]:
+    options = {"format": kind_of(arguments.plot), "view": arguments.view, "xscale": arguments.xscale}
+    return {name: value for name, value in options.items() if value}
+
+
 def _add_model(parser: ArgumentParser) -> None:
     group = parser.add_argument_group("the model")
     add = group.add_mutually_exclusive_group(required=True).add_argument
@@ -82,6 +87,8 @@ def _add_results(parser: ArgumentParser) -> None:
     add("--json", action="store_true", help="print the service's answer in place of the report")
     add("--output", "-o", type=_path(OUTPUT_KINDS), metavar="FILE", help="write .json, .csv, .parquet or .arrow")
     add("--plot", type=_path(PLOT_KINDS), metavar="FILE", help="draw the fit as .svg or .png")
+    add("--view", choices=("fit", "residuals", "convergence"), help="what --plot draws (default: fit)")
+    add("--xscale", choices=("linear", "log"), help="the scale of the plot's input axis")
 
 
 def _add_file_options(parser: ArgumentParser) -> None:
@@ -111,6 +118,8 @@ def _misuse(arguments: Namespace) -> str | None:
         return "--no-intercept is for a polynomial"
     if (arguments.start or arguments.fix) and arguments.degree is not None:
         return "--start and --fix are for a formula or a preset"
+    if (arguments.view or arguments.xscale) and not arguments.plot:
+        return "--view and --xscale are for --plot"
     if arguments.plot and arguments.group_by:
         return "--plot draws one fit, so it cannot go with --group-by"
     sources = [Path(source) for source in (arguments.data, arguments.request) if source]

@@ -9,7 +9,7 @@ from typing import Any
 from fitwell_core.errors import FitwellError, InvalidError
 from fitwell_service import jobs
 from fitwell_service.cli import report
-from fitwell_service.cli.arguments import kind_of
+from fitwell_service.cli.arguments import kind_of, plot_options
 from fitwell_service.cli.progress import progress_bar
 from fitwell_service.cli.request import build_request, explain, file_options, stored_request
 from fitwell_service.cli.terminal import harmless
@@ -63,7 +63,7 @@ def _operate(arguments: Namespace) -> tuple[FitRequest, Answer, bytes | None]:
     if isinstance(request, GroupsRequest):
         return request, groups(request, table, _CONTEXT), None
     answer = fit(request, table, _CONTEXT)
-    return request, answer, arguments.plot and plot(request, table, _CONTEXT, {"format": kind_of(arguments.plot)})[0]
+    return request, answer, arguments.plot and plot(request, table, _CONTEXT, plot_options(arguments))[0]
 
 
 def _load(arguments: Namespace) -> tuple[FitRequest, Table]:

@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 
 from fitwell_core.errors import InvalidError
-from fitwell_service.cli.arguments import plot_options
+from fitwell_service.cli.arguments import kind_of, plot_options
 from fitwell_service.cli.request import build_request, file_options, stored_request
 from fitwell_service.cli.terminal import harmless
 from fitwell_service.folders.executor import Executor, Threads

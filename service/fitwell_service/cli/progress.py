@@ -23,6 +23,7 @@ def progress_bar() -> Iterator[None]:
             if bar.desc != "groups" or progress.stage == "groups":
                 bar.desc, bar.total, bar.n = progress.stage, progress.total or None, progress.done
                 bar.bar_format = "{l_bar}{bar}| {n:,}/{total:,} [{elapsed}]" if bar.total else "{desc} [{elapsed}]"
+            bar.last_print_n = bar.n  # or tqdm would not redraw when a count starts again
             bar.update(0)
 
         with watching(show):

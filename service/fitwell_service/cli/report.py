@@ -1,7 +1,6 @@
 """An answer, as a person reads it."""
 
-from collections import Counter
-from itertools import chain
+from collections import defaultdict
 
 from fitwell_service.cli.terminal import aligned, harmless, number
 from fitwell_service.operations.context import Answer
@@ -28,12 +27,15 @@ def describe(answer: Answer, confidence: float) -> str:
 def warnings(answer: Answer) -> list[str]:
     if "groups" not in answer:
         return [f"{warning['message']} [{warning['code']}]" for warning in answer["warnings"]]
-    failures = Counter(status for status in answer["status"] if status != "ok")
-    flagged = Counter(chain.from_iterable(answer["warnings"]))
-    total = len(answer["status"])
+    members = defaultdict(list)
+    for group, (status, codes) in enumerate(zip(answer["status"], answer["warnings"], strict=True)):
+        for finding in ["no fit: " + status] if status != "ok" else codes:
+            members[finding].append(group)
     return [
-        *(f"No fit for {count:,} of {total:,} groups. [{code}]" for code, count in failures.most_common()),
-        *(f"Flagged in {count:,} of {total:,} groups. [{code}]" for code, count in flagged.most_common()),
+        *(
+            f"{finding} in {_named(answer, groups)}. Fit such a group alone for the cause and the remedy."
+            for finding, groups in members.items()
+        ),
         *(
             f"{' and '.join(map(repr, alike))} in {name} are separate groups. If they are one, spell them alike."
             for name, sets in answer.get("file", {}).get("similar_labels", {}).items()
@@ -44,6 +46,11 @@ def warnings(answer: Answer) -> list[str]:
 
 def preset_list(answer: Answer) -> str:
     return "\n".join(aligned([(preset["name"], preset["formula"]) for preset in answer["presets"]], left=2))
+
+
+def _named(answer: Answer, groups: list[int]) -> str:
+    names = ("/".join(str(labels[group]) for labels in answer["groups"].values()) for group in groups[:5])
+    return f"{len(groups):,} of {len(answer['status']):,} groups ({', '.join(names)}{', ...' if groups[5:] else ''})"
 
 
 def _single(answer: Answer, confidence: float) -> list[list[str]]:
@@ -60,7 +67,10 @@ def _single(answer: Answer, confidence: float) -> list[list[str]]:
         for entry in answer["coefficients"]
     ]
     statistics = [
-        (label, number(answer["statistics"][name], 9 if name in ("rows", "dof") else 6))
+        (
+            label,
+            number(answer["statistics"][name], 9 if name in ("rows", "dof", "r_squared", "adjusted_r_squared") else 6),
+        )
         for name, label in _STATISTICS.items()
     ]
     if "degree_selection" in answer:
@@ -82,8 +92,8 @@ def _groups(answer: Answer) -> list[list[str]]:
         ),
         ["status", *statuses[:_MOST_GROUPS]],
         ["rows", *(str(statistics["rows"][at]) for at in shown)],
-        *([entry["name"], *(number(entry["value"][at]) for at in shown)] for entry in answer["coefficients"]),
-        ["R^2", *(number(statistics["r_squared"][at]) for at in shown)],
+        *([entry["name"], *(_estimate(entry, at) for at in shown)] for entry in answer["coefficients"]),
+        ["R^2", *(number(statistics["r_squared"][at], 8) for at in shown)],
     ]
     lines = aligned(list(zip(*columns, strict=True)), left=len(answer["groups"]) + 1)
     flags = ["warnings", *(" ".join(answer["warnings"][at]) for at in shown)]
@@ -98,6 +108,12 @@ def _groups(answer: Answer) -> list[list[str]]:
         [f"{answer['response']} against {inputs}: {statuses.count('ok'):,} of {len(statuses):,} groups fitted"],
         lines,
     ]
+
+
+def _estimate(coefficient: Answer, group: int) -> str:
+    """In parentheses where it has no error: the data did not settle it, or it was fixed."""
+    value, error = number(coefficient["value"][group]), number(coefficient["std_error"][group])
+    return f"({value})" if error == "-" != value else value
 
 
 def reading_notes(answer: Answer) -> list[str]:

@@ -71,7 +71,7 @@ def test_a_request_may_bring_its_data(fitwell):
 def test_groups(fitwell):
     status, out, err = fitwell("fit groups.csv --formula a*exp(-k*x)+c --group-by ID --output fits.csv")
     rows = list(csv.DictReader(Path("fits.csv").read_text().splitlines()))
-    assert status == 0 and "2 of 3 groups" in out and "No fit for 1 of 3" in err
+    assert status == 0 and "2 of 3 groups" in out and "in 1 of 3 groups (c)" in err
     assert [row["id"] for row in rows] == ["007", "'=b", "c"]
     assert float(rows[0]["k"]) == pytest.approx(0.3, abs=0.01) and rows[2]["k"] == ""
 
@@ -119,7 +119,7 @@ def test_control_characters_do_not_reach_the_terminal(fitwell):
 
 
 def test_a_plot_goes_by_its_extension(fitwell):
-    assert fitwell("fit data.csv --degree 2 --plot fit.PNG")[0] == 0
+    assert fitwell("fit data.csv --degree 2 --plot fit.PNG --view residuals")[0] == 0
     assert Path("fit.PNG").read_bytes().startswith(b"\x89PNG")
 
 

@@ -1,6 +1,7 @@
 """From a column of written cells to its values, or to the question that the file leaves open."""
 
 import re
+import weakref
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -24,7 +25,8 @@ class ColumnReader:
     def __init__(
         self, table: Table, reading: dict[str, Any], options: FileOptions, columns: Callable[[], Iterable[Column]]
     ) -> None:
-        self._table, self._reading, self._options, self._columns = table, reading, options, columns
+        self._table: Table = weakref.proxy(table)  # in a cycle, its arrays would wait for the garbage collector
+        self._reading, self._options, self._columns = reading, options, columns
 
     def read(self, name: str, column: Column) -> Floats:
         if column.plain is None and column.holds_dates:
