@@ -235,9 +235,7 @@ def laws(b):
         lambda: f"sqrt({p(unit**2)} + ({p(8 * unit / span)}*(x - {p(mid)}))^2)",
         lambda: f"{b.height()} + {p(unit / span)}*x + {p(3 * n * unit / span)}*max(x - {p(mid)}, 0)",
         lambda: f"min({p(unit / mid)}*x, {p(unit)})",
-        lambda: (
-            f"{b.height()}*{p(np.exp(n / span * 2) if 0.01 < span < 1e4 else 0.5)}^(x{'' if 0.01 < span < 1e4 else f'/{span!r}'})"
-        ),
+        lambda: f"{b.height()}*{p(np.exp(2 * n))}^(x/{span!r})",
     )
 
 

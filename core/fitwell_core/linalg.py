@@ -57,6 +57,26 @@ def triangle(columns: Floats) -> Floats:
     return upper
 
 
+def quick_triangle(columns: Floats) -> Floats:
+    """`triangle` to ten digits or more, at half the cost where there are many members."""
+    width, members, _ = columns.shape
+    if members <= 8 * width**2:
+        return triangle(columns)
+    # Cholesky's factorisation of every member's Gram matrix at once.
+    upper, is_safe = np.zeros((width, width, members)), np.ones(members, bool)
+    for pivot, column in enumerate(columns):
+        products = np.einsum("bn,jbn->jb", column, columns[pivot:])
+        least = np.maximum(products[0] / GRAM_CONDITION**2, 1e-200)
+        if pivot:
+            products -= np.einsum("ib,ijb->jb", upper[:pivot, pivot], upper[:pivot, pivot:])
+        is_safe &= products[0] > least
+        np.divide(products, np.sqrt(products[0]), out=upper[pivot, pivot:])
+    upper = upper.transpose(2, 0, 1)
+    if len(unsafe := np.flatnonzero(~is_safe)):
+        upper[unsafe] = triangle(columns[:, unsafe])
+    return upper
+
+
 def merge(upper: Floats, lower: Floats) -> Floats:
     """Factor two blocks of rows from their own triangles.
 
@@ -136,12 +156,13 @@ def _gram_schmidt(columns: Floats) -> Floats:
     upper, lengths = np.zeros((width, width, members)), np.ones((width, members))
     for pivot, column in enumerate(columns):
         products = np.einsum("bn,jbn->jb", column, columns[pivot:])
-        if not ((products[0] > 1e-200) & (products[0] < 1e200)).all():  # squares leave the range of float64
-            lengths[pivot] = np.ldexp(1.0, np.frexp(np.abs(column).max(1))[1])
-            column /= lengths[pivot, :, None]
-            products = np.einsum("bn,jbn->jb", column, columns[pivot:])
-            products[0, products[0] == 0] = 1.0
-            lengths[pivot, ~column.any(1)] = 0.0
+        if len(odd := np.flatnonzero((products[0] < 1e-200) | (products[0] > 1e200))):  # squares leave float64's range
+            largest = np.abs(column[odd]).max(1)
+            size = np.ldexp(1.0, np.frexp(largest)[1])
+            column[odd] /= size[:, None]
+            products[:, odd] = np.einsum("bn,jbn->jb", column[odd], columns[pivot:, odd])
+            products[0, odd] += largest == 0
+            lengths[pivot, odd] = size * (largest > 0)
         np.divide(products, np.sqrt(products[0]), out=upper[pivot, pivot:])
         for later, share in zip(columns[pivot + 1 :], products[1:] / products[0], strict=True):
             later -= share[:, None] * column

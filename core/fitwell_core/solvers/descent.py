@@ -77,7 +77,9 @@ def _come_back(surface: FormulaSurface, before: Descent, effort: Effort, path: P
     after = before._replace(steps=np.zeros(count, int))
     if model.is_linear:
         return after
-    factors = np.where(np.eye(len(nonlinear), dtype=bool)[:, None], SHRINKINGS[:, None], 1.0).reshape(-1, len(nonlinear))
+    factors = np.where(np.eye(len(nonlinear), dtype=bool)[:, None], SHRINKINGS[:, None], 1.0).reshape(
+        -1, len(nonlinear)
+    )
     tried = np.clip(before.theta[:, None, nonlinear] * factors, model.lower[nonlinear], model.upper[nonlinear])
     judged = samples.even(rows, samples.CLOSER_ROWS)
     sse = screen(judged, model, tried.reshape(-1, len(nonlinear)), np.arange(count).repeat(len(factors)))

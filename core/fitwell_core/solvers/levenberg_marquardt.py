@@ -147,7 +147,9 @@ def _judge(point: _Point, trial: _Point, pace: _Pace, effort: Effort) -> tuple[_
     rate, blur = trial.slope / point.slope, BLUR * point.noise
     is_brisk = (rate < 0.5) & (trial.length < point.length + blur)
     if np.count_nonzero(is_brisk) == len(rate):
-        return trial, _Pace(np.maximum(pace.scale, trial.norms), pace.damping * 0.1, pace.haste, pace.idle - pace.idle, rate)
+        return trial, _Pace(
+            np.maximum(pace.scale, trial.norms), pace.damping * 0.1, pace.haste, pace.idle - pace.idle, rate
+        )
 
     drop, change = point.length - trial.length, np.matvec(point.triangle[:, :-1, :-1], trial.theta - point.theta)
     promised = np.vecdot(change, 2 * point.triangle[:, :-1, -1] - change) / (point.length + point.length)
@@ -171,7 +173,9 @@ def _judge(point: _Point, trial: _Point, pace: _Pace, effort: Effort) -> tuple[_
     return trial, _Pace(np.maximum(pace.scale, trial.norms), damping, haste, idle, np.where(accepted, rate, 1.0))
 
 
-def _ending(point: _Point, pace: _Pace, cosine: Floats, effort: Effort, steps: int, moved: Floats, is_last: Flags) -> Descent:
+def _ending(
+    point: _Point, pace: _Pace, cosine: Floats, effort: Effort, steps: int, moved: Floats, is_last: Flags
+) -> Descent:
     """How each member would end if it stopped now."""
     sse, cosine = point.length**2, np.fmax(cosine, 0.0)
     theta, cosine = np.where(is_last[:, None], moved, point.theta), np.where(is_last, cosine * pace.rate, cosine)

@@ -7,7 +7,7 @@ import numpy as np
 from fitwell_core import linalg
 from fitwell_core.arrays import EPSILON, Floats, Integers
 from fitwell_core.formula.model import Formula
-from fitwell_core.rows import Rows
+from fitwell_core.rows import Block, Rows
 from fitwell_core.solvers.steps import Bounds
 from fitwell_core.summary import Summary
 
@@ -23,7 +23,13 @@ class FormulaSurface(NamedTuple):
         return (self.model.lower, self.model.upper) if self.model.is_bounded else None
 
     def factor(self, theta: Floats) -> tuple[Floats, Floats]:
-        return linalg.factor(self.rows, self.model, theta, self.tries_gram), self.noise
+        if len(theta) == 1:
+            return linalg.factor(self.rows, self.model, theta, self.tries_gram), self.noise
+
+        def of_block(block: Block) -> Floats:
+            return linalg.quick_triangle(linalg.weighted_columns(block, self.model, theta))
+
+        return self.rows.reduce(of_block, linalg.merge, self.model.width + 1), self.noise
 
     def strides(self, theta: Floats) -> None:
         return None

@@ -10,7 +10,7 @@ from fitwell_core.formula.model import Formula
 from fitwell_core.formula.tree import Binary, Call, Expr, Input, Negate, Number, Parameter
 from fitwell_core.rows import Block
 from fitwell_core.starts import periodogram
-from fitwell_core.starts.places import Axis, Place, draw_place, gather, interest, pick_by_weight
+from fitwell_core.starts.places import Axis, Place, gather, interest, pick_by_weight
 from fitwell_core.starts.recipe import Demand, Lever, Recipe, Rule, varies
 
 Spot = Sequence[Floats]  # a value of each input for each candidate
@@ -56,41 +56,48 @@ class Draws:
         is_beside = rule.place in self.places  # an earlier rule has put a position there
         if not is_beside:
             self.places[rule.place] = self._new_place()
-        here, near, outside = self.places[rule.place]
+        place = self.places[rule.place]
+        here = place.here
         match rule.demand:
             case Demand.OFFSET | Demand.SHARE if is_beside or varies(part) == varies(other):
-                spot, scatter = (near, 0.5) if is_beside else (here, 1.5)
+                spot, scatter = (place.near, 0.5) if is_beside else (here, 1.5)
                 ratio = np.abs(self._value(other, spot) / self._value(part, spot))
                 self._scale(lever, ratio * self._size(scatter) * self._sign(0.7), spot)
             case Demand.OFFSET:
-                self._weigh_against(lever, other, here, outside, cancels_here=0.75, cancels_outside=0.12)
+                self._weigh_against(lever, other, place, cancels_here=0.75, cancels_outside=0.12)
             case Demand.SHARE:
-                self._weigh_against(lever, other, here, outside, cancels_here=0.08, cancels_outside=0.22)
+                self._weigh_against(lever, other, place, cancels_here=0.08, cancels_outside=0.22)
             case Demand.SLOPE:
                 elsewhere = self._new_place().here
                 ratio = self._change(other, here, elsewhere) / self._change(part, here, elsewhere)
-                self._scale(lever, ratio * self._size(1.2) * self._sign(0.5), near)
+                self._scale(lever, ratio * self._size(1.2) * self._sign(0.5), place.near)
             case Demand.SPREAD:
-                self._scale(lever, self._size(0.7) * self._direction() / self._change(part, here, near), near)
+                self._scale(
+                    lever, self._size(0.7) * self._direction() / self._change(part, here, place.near), place.near
+                )
             case Demand.CYCLES:
                 self._scale(lever, self._turning_factor(part), self._new_place().here)  # at `here` it may be zero
             case Demand.UNIT:
                 self._aim(lever, self._size(0.1 if varies(part) and not is_beside else 1.0), here)
             case Demand.EXPONENT:
-                fitting = 1 / np.abs(np.log(self._value(other, near) / self._value(other, here)))
+                fitting = 1 / np.abs(np.log(self._value(other, place.near) / self._value(other, here)))
                 is_fitted = (self.rng.random(self.count) < 0.4) & (fitting > 1e-3) & (fitting < 300)
                 self._aim(lever, np.where(is_fitted, fitting, 1.0) * self._size(0.7) * self._direction(), here)
             case Demand.BASE:
-                self._aim(lever, np.exp(self._size(0.7) * self._sign(0.5) / self._change(other, here, near)), here)
+                self._aim(
+                    lever, np.exp(self._size(0.7) * self._sign(0.5) / self._change(other, here, place.near)), here
+                )
             case Demand.RESPONSE:
                 self._match_response(lever)
 
     def _weigh_against(
-        self, lever: Lever, other: Expr, here: Spot, outside: Spot, cancels_here: float, cancels_outside: float
+        self, lever: Lever, other: Expr, place: Place, cancels_here: float, cancels_outside: float
     ) -> None:
         """With these chances a term cancels `other`. Otherwise it has the same sign and about the same size."""
         luck = self.rng.random(self.count)
-        spot = [np.where(luck < cancels_outside, far, close) for far, close in zip(outside, here, strict=True)]
+        spot = [
+            np.where(luck < cancels_outside, far, close) for far, close in zip(place.outside, place.here, strict=True)
+        ]
         ratio = np.where(luck < cancels_outside + cancels_here, -1.0, self._size(1.2))
         self._aim(lever, ratio * self._value(other, spot), spot)
 
@@ -167,7 +174,7 @@ class Draws:
             self.values[name] = value
 
     def _new_place(self) -> Place:
-        return draw_place(self.axes, pick_by_weight(self.interest, self.rng.random(self.count)), self.rng)
+        return Place(self.axes, pick_by_weight(self.interest, self.rng.random(self.count)), self.rng)
 
     def _size(self, scatter: float) -> Floats:
         """About one, with tails that reach a few orders of magnitude."""

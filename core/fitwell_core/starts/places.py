@@ -1,5 +1,6 @@
 """Random spots in the data. They are measured in ranks, so log-spaced doses are covered as evenly as a time axis."""
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -33,12 +34,35 @@ class Axis(NamedTuple):
         return low + (rank - below) * (gather(self.levels, below + 1) - low)
 
 
-class Place(NamedTuple):
-    """Each is one (B, N) array for each input."""
+class Place:
+    """Spots beside `rows`, (B, N). A spot is one (B, N) array for each input."""
 
-    here: list[Floats]
-    near: list[Floats]  # from a fraction of a row's spacing away to half the data away
-    outside: list[Floats]  # beyond an end of the data
+    def __init__(self, axes: list[Axis], rows: Integers, rng: np.random.Generator) -> None:
+        jitter, self.reach, self.side = rng.random((3, len(axes), rows.shape[1]))
+        self.axes = axes
+        self.ranks = [gather(axis.rank, rows) + (shift - 0.5) for axis, shift in zip(axes, jitter, strict=True)]
+        self.here = [axis.at(rank) for axis, rank in zip(axes, self.ranks, strict=True)]
+
+    @cached_property
+    def near(self) -> list[Floats]:
+        """From a fraction of the spacing of rows away, to most of the data away."""
+        spot = []
+        for axis, rank, reach, side in zip(self.axes, self.ranks, self.reach, self.side, strict=True):
+            distance = np.exp(reach * np.log(2.0 * axis.last + 1)) * np.copysign(0.4, side - 0.5)
+            # Towards the other side where there is no room, since a mirrored rank could land on `rank` again.
+            is_past = (rank + distance < 0) | (rank + distance > axis.last)
+            spot.append(axis.at(np.clip(np.where(is_past, rank - distance, rank + distance), 0, axis.last)))
+        return spot
+
+    @property
+    def outside(self) -> list[Floats]:
+        """Beyond an end of the data, by up to ten times its span."""
+        spot = []
+        for axis, reach, side in zip(self.axes, self.reach, self.side, strict=True):
+            low, high = axis.levels[:, :1], axis.levels[:, -1:]
+            gap = (high - low) * 10 ** (3.5 * reach - 2.5)
+            spot.append(np.where(side < 0.6, low - gap, high + gap))
+        return spot
 
 
 def gather(table: Floats, positions: Integers) -> Floats:
@@ -51,7 +75,9 @@ def pick_by_weight(weights: Floats, uniform: Floats) -> Integers:
     members, length = weights.shape
     total, offset = weights.cumsum(1), np.arange(members)[:, None]
     steps = np.nan_to_num(total / total[:, -1:], nan=1.0) + offset
-    return np.minimum(steps.ravel().searchsorted(uniform + offset, "right") - offset * length, length - 1)
+    order = uniform.argsort()  # rising keys are found several times faster
+    picked = steps.ravel().searchsorted(uniform[order] + offset, "right") - offset * length
+    return np.minimum(picked, length - 1).take(order.argsort(), axis=1)
 
 
 def interest(block: Block, residuals: Floats) -> Floats:
@@ -59,20 +85,3 @@ def interest(block: Block, residuals: Floats) -> Floats:
     squares = residuals**2
     even = np.ones_like(squares) if block.root_weight is None else 1.0 * (block.root_weight > 0)
     return even / even.sum(1, keepdims=True) + np.nan_to_num(squares / squares.sum(1, keepdims=True))
-
-
-def draw_place(axes: list[Axis], rows: Integers, rng: np.random.Generator) -> Place:
-    """Spots beside `rows`, (B, N)."""
-    place = Place([], [], [])
-    for axis in axes:
-        jitter, reach, beyond, side = rng.random((4, rows.shape[1]))
-        rank = gather(axis.rank, rows) + (jitter - 0.5)
-        distance = np.copysign(0.4 * np.exp(reach * np.log(2.0 * axis.last + 1)), side - 0.5)
-        # Towards the other side where there is no room, since a mirrored rank could land on `rank` again.
-        is_past = (rank + distance < 0) | (rank + distance > axis.last)
-        low, high = axis.levels[:, :1], axis.levels[:, -1:]
-        gap = (high - low) * 10 ** (3.5 * beyond - 2.5)
-        place.here.append(axis.at(rank))
-        place.near.append(axis.at(np.clip(rank + np.where(is_past, -distance, distance), 0, axis.last)))
-        place.outside.append(np.where(side < 0.6, low - gap, high + gap))
-    return place

@@ -42,7 +42,7 @@ def fit_linear(rows: Rows, model: Formula, nonlinear: Floats) -> tuple[Floats, F
     if stopped is not None:
         left = triangle[:, :, -1] - np.matvec(triangle[:, :, :-1], theta[:, linear] - start)
         sse, held = np.vecdot(left, left), held | stopped
-    return theta, np.where(np.isfinite(sse + 0 * theta.sum(1)), sse, np.inf), held
+    return theta, np.where(np.isfinite(sse + 0 * sum(theta.T)), sse, np.inf), held
 
 
 def screen(rows: Rows, model: Formula, candidates: Floats, owners: Integers) -> Floats:
@@ -119,4 +119,4 @@ def _factor_block(program: Program, theta: Floats, width: int, has_value: bool, 
     columns = np.empty((width + 1, len(theta), block.y.shape[1]))
     program.run(block.inputs, theta, list(columns if has_value else columns[:-1]))
     np.subtract(block.y, columns[-1] if has_value else 0.0, out=columns[-1])
-    return linalg.triangle(block.weigh(columns))
+    return linalg.quick_triangle(block.weigh(columns))

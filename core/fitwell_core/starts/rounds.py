@@ -7,13 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fitwell_core.arrays import Flags, Floats, Integers
+from fitwell_core.arrays import Flags, Integers
 from fitwell_core.solvers.surface import rounding
 from fitwell_core.starts.anatomy import Anatomy
+from fitwell_core.starts.minima import Minima
 from fitwell_core.summary import Summary
 
-SAME = 1e-4  # two SSEs this close, relatively, are taken for one minimum
-DISTINCT = 0.02  # and two this far apart for minima that differ in kind
 RUNNERS_UP = 4  # the minima, after the best, that lanes build on
 MOST_SWAPS = 16
 
@@ -55,16 +54,17 @@ def plan(anatomy: Anatomy, number: int, has_parents: bool) -> Round:
     return Round(*map(np.concatenate, zip(redrawing, _swapping(anatomy, number, draws, rng), strict=True)))
 
 
-def is_sure(anatomy: Anatomy, sse: Floats, summary: Summary, number: int, has_pattern: Flags) -> Flags:
-    """Whether further rounds are needless. `sse`, (B, lanes so far), is in rising order."""
-    is_exact = sse[:, 0] <= (1e4 * rounding(summary)) ** 2
-    is_agreed = (sse <= sse[:, :1] * (1 + SAME)).mean(1) > 0.75
-    if number == 0:  # under heavy noise, even a wrong minimum leaves no pattern
-        return is_exact | (is_agreed & ~has_pattern & (sse[:, 0] < 0.03 * summary.variation))
-    if anatomy.is_rugged:  # its lanes now build on one another, so their agreement says little
+def is_sure(anatomy: Anatomy, minima: Minima, summary: Summary, number: int, has_pattern: Flags) -> Flags:
+    """Whether further rounds are needless."""
+    sse = minima.sse[:, 0]
+    is_exact = sse <= (1e4 * rounding(summary)) ** 2
+    if number > 0 and anatomy.is_rugged:  # its lanes now build on one another, so their agreement says little
         return is_exact
-    # Noise has minima without number, and none is worth a long search.
-    return is_exact | is_agreed | (~has_pattern & (sse[:, 0] > 0.5 * summary.variation))
+    is_agreed = minima.agreement() > 0.75
+    if number == 0:  # under heavy noise, even a wrong minimum leaves no pattern
+        return is_exact | (is_agreed & ~has_pattern & (sse < 0.03 * summary.variation))
+    # Noise alone has minima without number, and none is worth a long search.
+    return is_exact | is_agreed | (~has_pattern & (sse > 0.5 * summary.variation))
 
 
 def _budget(anatomy: Anatomy, has_parents: bool) -> tuple[int, int]:

@@ -15,35 +15,24 @@ from fitwell_core.arrays import Flags, Floats, Integers
 from fitwell_core.formula.model import Formula
 from fitwell_core.rows import ArrayRows
 from fitwell_core.solvers.batches import pick, put
-from fitwell_core.solvers.levenberg_marquardt import Effort, minimise
+from fitwell_core.solvers.levenberg_marquardt import Effort, Stop, minimise
 from fitwell_core.solvers.surface import rounding
 from fitwell_core.starts import rounds, samples
 from fitwell_core.starts.anatomy import Anatomy, anatomy_of
 from fitwell_core.starts.draws import Draws
 from fitwell_core.starts.forms import plainest
+from fitwell_core.starts.minima import Minima
 from fitwell_core.starts.projection import Projection, fit_linear, screen
 from fitwell_core.summary import Summary, summarise
 
 LANE_EFFORT = Effort(steps=25, tolerance=2e-3, idle=1e-5, damping=0.1)
+PROGRESS = 1e-3  # a round that lowers the SSE by less than this share is idle
 MEMORY_AT_ONCE = 2**21  # numbers in the Jacobians of all lanes, or in all candidates
 
 
 class Found(NamedTuple):
     theta: Floats  # near the lowest minimum, or else the candidate that can be evaluated on the most rows
     origin: Floats  # the candidate that led there
-
-
-class _Minima(NamedTuple):
-    """What lanes have reached, lowest first."""
-
-    ends: Floats  # (B, lanes, d) the nonlinear parameters
-    origins: Floats  # (B, lanes, d)
-    sse: Floats  # (B, lanes)
-
-    def joined(self, other: "_Minima") -> "_Minima":
-        both = [np.concatenate(pair, 1) for pair in zip(self, other, strict=True)]
-        order = np.arange(len(self.sse))[:, None], both[-1].argsort(kind="stable")
-        return _Minima(*(values[order] for values in both))
 
 
 def search(rows: ArrayRows, model: Formula, counts: Integers, given: Floats, known: Floats | None = None) -> Found:
@@ -55,12 +44,12 @@ def search(rows: ArrayRows, model: Formula, counts: Integers, given: Floats, kno
     if not np.isnan(given[anatomy.nonlinear]).any():
         theta = _finite(fit_linear(rows, model, np.tile(given[anatomy.nonlinear], (count, 1)))[0], model)
         return Found(theta, theta)
-    nowhere = np.empty((count, 0, len(anatomy.names)))
-    minima = _Minima(nowhere, nowhere, np.empty((count, 0)))
+    minima = Minima.empty(count, 0, len(anatomy.names))
     state = blank = _Search(rows, model, anatomy, given, summarise(rows), counts / rows.counts, minima)
     if known is not None:
         ends = known[:, None, anatomy.nonlinear]
-        state = state._replace(minima=_Minima(ends, ends, fit_linear(rows, model, ends[:, 0])[1][:, None]))
+        sse = fit_linear(rows, model, ends[:, 0])[1][:, None]
+        state = state._replace(minima=Minima(ends, ends, sse, np.zeros(sse.shape, bool)))
     best, is_sure = _run(state, patience=1, seed=0)
     unsure = np.flatnonzero(~is_sure)
     for seed, signed in enumerate(_with_like_amplitudes(model, anatomy) if len(unsure) else [], 1):
@@ -73,20 +62,18 @@ def search(rows: ArrayRows, model: Formula, counts: Integers, given: Floats, kno
     return Found(plainest(rows, model, theta), origin)
 
 
-def _run(state: "_Search", patience: int, seed: int) -> tuple[_Minima, Flags]:
+def _run(state: "_Search", patience: int, seed: int) -> tuple[Minima, Flags]:
     """Each member's lowest minimum, and whether the lanes left no doubt of it."""
     anatomy, count = state.anatomy, len(state.thinning)
-    shape = count, 1, len(anatomy.names)
-    best = _Minima(np.empty(shape), np.empty(shape), np.empty((count, 1)))
+    best = Minima.empty(count, 1, len(anatomy.names))
     members, idle, is_sure = np.arange(count), np.zeros(count, int), np.empty(count, bool)
     for number in range(most := rounds.most_rounds(anatomy)):
         before = state.minima.sse.min(1, initial=np.inf)
         state = state.after(rounds.plan(anatomy, number, has_parents=state.has_fits), seed * most + number)
-        sse = state.minima.sse
-        put(best, members, _Minima(*(values[:, :1] for values in state.minima)))
-        idle = np.where(sse[:, 0] < before * (1 - 10 * rounds.SAME), 0, idle + 1)
+        put(best, members, state.minima.lowest())
+        idle = np.where(best.sse[members, 0] < before * (1 - PROGRESS), 0, idle + 1)
         has_pattern = samples.has_pattern(state.rows, state.residuals(), sureness=2.0)
-        is_sure[members] = rounds.is_sure(anatomy, sse, state.summary, number, has_pattern)
+        is_sure[members] = rounds.is_sure(anatomy, state.minima, state.summary, number, has_pattern)
         is_going = ~is_sure[members] & (idle <= patience * (anatomy.is_rugged + has_pattern.astype(int)))
         if not len(going := np.flatnonzero(is_going)):
             break
@@ -119,7 +106,7 @@ class _Search(NamedTuple):
     given: Floats
     summary: Summary
     thinning: Floats  # (B,) the rows of the table that each of `rows` stands for
-    minima: _Minima
+    minima: Minima
 
     @property
     def has_fits(self) -> bool:
@@ -141,14 +128,14 @@ class _Search(NamedTuple):
         step = max(MEMORY_AT_ONCE // (columns * max(length, 4 * plan.draws)), 1)
         shares = np.array_split(np.arange(count), -(-count // step))
         reached = [self.take(share).explore(plan, seed) for share in shares]
-        return self._replace(minima=self.minima.joined(_Minima(*map(np.concatenate, zip(*reached, strict=True)))))
+        return self._replace(minima=self.minima.joined(Minima(*map(np.concatenate, zip(*reached, strict=True)))))
 
-    def explore(self, plan: rounds.Round, seed: int) -> _Minima:
+    def explore(self, plan: rounds.Round, seed: int) -> Minima:
         count = len(self.thinning)
         candidates = self._draw(plan.lanes, plan.draws, seed)[:, :, self.anatomy.nonlinear]
         candidates = candidates.reshape(count, *plan.is_drawn.shape)
         if not plan.is_drawn.all():
-            parents = self._parents(plan)[:, :, None]
+            parents = np.take_along_axis(self.minima.distinct(plan.parent), plan.order[None], 2)[:, :, None]
             candidates = np.where(plan.is_drawn | np.isnan(parents), candidates, parents)
         owners = np.arange(count).repeat(plan.lanes * plan.draws)
         sse = screen(self.rows, self.model, candidates.reshape(len(owners), -1), owners).reshape(count, plan.lanes, -1)
@@ -162,7 +149,8 @@ class _Search(NamedTuple):
         keeps_signs = starts.shape[2] > 1
         view, position = Projection.around(rows, self.model, noise, starts.reshape(len(owners), -1), keeps_signs)
         descent = minimise(view, position, LANE_EFFORT)
-        return _Minima(view.nonlinear(descent.theta).reshape(starts.shape), origins, descent.sse.reshape(count, -1))
+        ends, is_stationary = view.nonlinear(descent.theta).reshape(starts.shape), descent.stop == Stop.STATIONARY
+        return Minima(ends, origins, descent.sse.reshape(count, -1), is_stationary.reshape(count, -1))
 
     def residuals(self) -> Floats:
         """Weighted, from the best fit, or from the mean where there is none."""
@@ -181,9 +169,3 @@ class _Search(NamedTuple):
     def _draw(self, lanes: int, each: int, seed: int) -> Floats:
         draws = Draws(self.model, self.rows.block, self.residuals(), self.thinning, lanes, each, seed)
         return draws.follow(self.anatomy.recipe_around(~np.isnan(self.given)), self.given)
-
-    def _parents(self, plan: rounds.Round) -> Floats:
-        ends, _, sse = self.minima
-        is_repeat = np.diff(sse, prepend=-np.inf) < rounds.DISTINCT * sse
-        chosen = is_repeat.argsort(kind="stable")[:, plan.parent % sse.shape[1]]
-        return ends[np.arange(len(chosen))[:, None, None], chosen[:, :, None], plan.order]
