@@ -9,16 +9,16 @@ from typing import Any
 from fitwell_core.errors import FitwellError, InvalidError
 from fitwell_service import jobs
 from fitwell_service.cli import report
-from fitwell_service.cli.arguments import kind_of, plot_options
+from fitwell_service.cli.arguments import kind_of
 from fitwell_service.cli.progress import progress_bar
 from fitwell_service.cli.request import build_request, explain, file_options, stored_request
+from fitwell_service.cli.single import answer_and_image
 from fitwell_service.cli.terminal import harmless
 from fitwell_service.cli.writing import write_whole
 from fitwell_service.limits import Limits
 from fitwell_service.operations.context import Answer, Context
-from fitwell_service.operations.fit import fit
+from fitwell_service.operations.fit import prepare
 from fitwell_service.operations.groups import flat_table, groups
-from fitwell_service.operations.plot import plot
 from fitwell_service.schemas.files import FileOptions
 from fitwell_service.schemas.requests import FitRequest, GroupsRequest
 from fitwell_service.tables.files import read_file
@@ -62,8 +62,7 @@ def _operate(arguments: Namespace) -> tuple[FitRequest, Answer, bytes | None]:
     request, table = _load(arguments)
     if isinstance(request, GroupsRequest):
         return request, groups(request, table, _CONTEXT), None
-    answer = fit(request, table, _CONTEXT)
-    return request, answer, arguments.plot and plot(request, table, _CONTEXT, plot_options(arguments))[0]
+    return request, *answer_and_image(arguments, request, *prepare(request, table, _CONTEXT), _CONTEXT)
 
 
 def _load(arguments: Namespace) -> tuple[FitRequest, Table]:

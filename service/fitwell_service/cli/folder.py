@@ -6,18 +6,17 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 
 from fitwell_core.errors import InvalidError
-from fitwell_service.cli.arguments import kind_of, plot_options
+from fitwell_service.cli.arguments import kind_of
 from fitwell_service.cli.request import build_request, file_options, stored_request
+from fitwell_service.cli.single import answer_and_image
 from fitwell_service.cli.terminal import harmless
 from fitwell_service.folders.executor import Executor, Threads
 from fitwell_service.folders.folder import Folder
 from fitwell_service.folders.groups import groups
 from fitwell_service.folders.rows import load
 from fitwell_service.operations.context import Answer, Context
-from fitwell_service.operations.fit import fit_dataset
 from fitwell_service.operations.groups import key_columns
 from fitwell_service.operations.plan import make_plan
-from fitwell_service.operations.plot import plot_dataset
 from fitwell_service.schemas.requests import FitRequest, GroupsRequest
 from fitwell_service.tables.table import listed
 
@@ -35,11 +34,7 @@ def fit_folder(arguments: Namespace, context: Context) -> tuple[FitRequest, Answ
         plan = make_plan(request, request.model, folder.heading, context.limits, keys)
         if isinstance(request, GroupsRequest):
             return request, groups(request, plan, keys, folder, context), None
-        dataset = load(folder, plan)
-        answer = fit_dataset(request, plan, dataset, context)
-        if not arguments.plot:
-            return request, answer, None
-        return request, answer, plot_dataset(request, plan, dataset, context, plot_options(arguments))[0]
+        return request, *answer_and_image(arguments, request, plan, load(folder, plan), context)
 
 
 def _executor(address: str | None) -> AbstractContextManager[Executor]:

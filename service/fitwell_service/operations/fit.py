@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fitwell_core import robust, statistics
+from fitwell_core.arrays import Floats
 from fitwell_core.curve import Curve, Labels, curves_of
 from fitwell_core.diagnostics import diagnose
 from fitwell_core.errors import NoFitError
@@ -42,33 +43,52 @@ class Fitted(NamedTuple):
         return [{"code": code, "message": finding.message(self.dataset.name_row)} for code, finding in findings]
 
 
+class Assessed(NamedTuple):
+    """A fit with all that its answer and its plot share."""
+
+    fitted: Fitted
+    warnings: list[Answer]
+    grid: Answer | None
+    chosen_points: list[Floats]  # the inputs at each point of a grid that the caller chose
+
+
 def fit(request: FitRequest, table: Table, context: Context) -> Answer:
+    return answer(request, assess(request, *prepare(request, table, context), context))
+
+
+def prepare(request: FitRequest, table: Table, context: Context) -> tuple[Plan, Dataset]:
     plan = make_plan(request, request.model, table, context.limits)
-    return fit_dataset(request, plan, load(table, plan), context)
+    return plan, load(table, plan)
 
 
-def fit_dataset(request: FitRequest, plan: Plan, dataset: Dataset, context: Context) -> Answer:
+def assess(request: FitRequest, plan: Plan, dataset: Dataset, context: Context) -> Assessed:
+    """Check the limits, fit, judge the fit, and predict on the grid."""
     plan = plan.for_rows(int(dataset.rows.counts[0]), context)
     specs = axis_specs(request.grid, plan.inputs, plan.width, context)
     _check_cells(request, plan, dataset.length, context)
 
     fitted = solve(plan, dataset)
-    warnings, grid = dataset.warnings() + fitted.warnings(), None
-    if specs is not None:
-        grid, points = on_grid(fitted.curve, specs)
-        warnings += [] if request.grid is True else extrapolation(fitted.curve, points)[1]
-    answer = {
-        "response": plan.response,
-        "inputs": plan.inputs,
+    warnings = dataset.warnings() + fitted.warnings()
+    grid, points = (None, []) if specs is None else on_grid(fitted.curve, specs)
+    if request.grid is True:
+        return Assessed(fitted, warnings, grid, [])
+    return Assessed(fitted, warnings + extrapolation(fitted.curve, points)[1] if points else warnings, grid, points)
+
+
+def answer(request: FitRequest, assessed: Assessed) -> Answer:
+    fitted = assessed.fitted
+    return {
+        "response": fitted.curve.labels.response,
+        "inputs": fitted.curve.model.inputs,
         "equation": fitted.equation,
         **_estimates(fitted.fit),
-        "grid": grid,
+        "grid": assessed.grid,
         "convergence": convergence(fitted.fit),
-        "warnings": warnings,
-        "origins": dataset.origins,
+        "warnings": assessed.warnings,
+        "origins": fitted.dataset.origins,
         "curve": to_record(fitted.curve),
+        **_optional_parts(request, fitted),
     }
-    return answer | _optional_parts(request, fitted)
 
 
 def solve(plan: Plan, dataset: Dataset) -> Fitted:
