@@ -3,10 +3,12 @@
 It is one plain ASGI layer, because a small fit takes only as long as a few layers of the usual kind.
 """
 
+import asyncio
 import logging
 import os
 import re
 import time
+from contextlib import suppress
 from functools import cache
 from http import HTTPMethod
 
@@ -18,6 +20,7 @@ from fitwell_service.access import Access
 from fitwell_service.problems import problem_from
 
 _PLAIN_ID = re.compile(rb"[\w.:-]{1,64}")
+_DISCARD_SECONDS = 30
 
 log = logging.getLogger(__name__)
 
@@ -32,30 +35,60 @@ class AroundRequests:
             await self._app(scope, receive, send)
             return
 
-        began, status = time.perf_counter(), 0
-        headers = dict(scope["headers"])
+        began, headers = time.perf_counter(), dict(scope["headers"])
         offered = headers.get(b"x-request-id", b"")
         request_id = offered if _PLAIN_ID.fullmatch(offered) else os.urandom(8).hex().encode()
-        added = [(b"x-request-id", request_id), (b"x-content-type-options", b"nosniff")]
-
-        async def send_marked(message: Message) -> None:
-            nonlocal status
-            if message["type"] == "http.response.start":
-                status = message["status"]
-                message["headers"] = [*message["headers"], *added]
-            await send(message)
-
-        token = logs.request_id.set(request_id.decode())
+        exchange, token = _Exchange(receive, send, request_id), logs.request_id.set(request_id.decode())
         try:
             self._access.check(scope["path"], headers)
-            await self._app(scope, receive, send_marked)
+            await self._app(scope, exchange.receive, exchange.send)
         except Exception as error:
-            if status:
+            if exchange.status:
                 raise
-            await problem_from(error).response()(scope, receive, send_marked)
+            await problem_from(error).response()(scope, exchange.receive, exchange.send)
         finally:
-            _record(scope, status, time.perf_counter() - began)
+            _record(scope, exchange.status, time.perf_counter() - began)
             logs.request_id.reset(token)
+        if exchange.is_refused_unread():
+            await exchange.discard_body()
+
+
+class _Exchange:
+    """The messages of one request and its answer."""
+
+    def __init__(self, receive: Receive, send: Send, request_id: bytes) -> None:
+        self.status = 0
+        self._receive = receive
+        self._send = send
+        self._headers = [(b"x-request-id", request_id), (b"x-content-type-options", b"nosniff")]
+        self._has_more_body = True
+
+    async def receive(self) -> Message:
+        message = await self._receive()
+        self._has_more_body = message.get("more_body", False)
+        return message
+
+    async def send(self, message: Message) -> None:
+        if message["type"] == "http.response.start":
+            self.status = message["status"]
+            message["headers"] = [*message["headers"], *self._headers]
+        elif self.is_refused_unread():
+            message["more_body"] = True  # the caller has the whole answer; `discard_body` ends it
+        await self._send(message)
+
+    def is_refused_unread(self) -> bool:
+        return self.status >= 400 and self._has_more_body
+
+    async def discard_body(self) -> None:
+        """Many callers send their whole body before they read an answer, so it has to go somewhere.
+
+        Left to uvicorn, it is read at full speed while every other request waits, or the connection is reset.
+        """
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_DISCARD_SECONDS):
+                while self._has_more_body:
+                    await self.receive()
+        await self._send({"type": "http.response.body"})
 
 
 def _record(scope: Scope, status: int, seconds: float) -> None:

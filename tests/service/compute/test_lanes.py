@@ -1,7 +1,8 @@
 """Admission, the time limit and child processes. A suspended child stands for a job of any length."""
 
+import http.client
 import json
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 
 import numpy as np
 import pytest
@@ -72,6 +73,15 @@ def test_too_many_bytes_are_refused_unread(tight):
     with begun(tight, 8 * MIB + 1) as connection:
         assert connection.getresponse().status == 413
     problem(tight.client.post("/v1/fit", content=(b" " * MIB for _ in range(9))), 413, "body_too_large")
+
+
+@pytest.mark.parametrize("connection", ["keep-alive", "close"])
+def test_a_caller_who_sends_everything_first_still_gets_the_refusal(tight, connection):
+    with closing(http.client.HTTPConnection("127.0.0.1", tight.port, timeout=60)) as caller:
+        for body, status in ((b" " * 40 * MIB, 413), (json.dumps(LINE), 200)):
+            caller.request("POST", "/v1/fit", body, {"Connection": connection})
+            response = caller.getresponse()
+            assert (response.status, bool(json.load(response))) == (status, True)
 
 
 @pytest.mark.parametrize(("size", "room", "lane"), [(6 * MIB, 2, "long"), (MIB, 3, "short")])
