@@ -2,7 +2,7 @@
 
 from argparse import Namespace
 
-from fitwell_service.cli.request import plot_options
+from fitwell_service.cli.arguments import plot_options
 from fitwell_service.operations.context import Answer, Context
 from fitwell_service.operations.dataset import Dataset
 from fitwell_service.operations.fit import answer, assess
