@@ -53,6 +53,7 @@ _AS_TEXT = re.compile(AS_TEXT)
 _TYPOGRAPHY = str.maketrans(TYPOGRAPHY)
 _AMOUNT = rf"[-+(<>]? ?(?:(?:{CURRENCY}) ?)?[-+]?(?:{numeral('.')}|{numeral(',')})(?: ?[%€°][cf]?| {UNIT})?[-)]?"
 _VALUE = re.compile(rf"{_AMOUNT}|{DATE}|\d+:\d\d(?::\d\d)?(?:[.,]\d+)?(?: ?[ap]m)?|[-+]?inf(?:inity)?", re.I)
+_PLAIN_NUMBER = re.compile(r"-?\d+(?:\.\d+)?")  # as most are, and ten times quicker to tell
 _DATE = re.compile(DATE, re.I)
 _UNIT = re.compile(rf"\[.*\]|\(.*\)|{UNIT}|[ymdhs]{{2,4}}(?:[-/.: ][ymdhs]{{2,4}})+", re.I)
 _LONGEST_VALUE = 400
@@ -64,7 +65,7 @@ def is_missing(cell: str) -> bool:
 
 def is_value(cell: str) -> bool:
     """Whether a cell is meant as a number, a date or a time. It may still prove unreadable."""
-    return len(cell) < _LONGEST_VALUE and _VALUE.fullmatch(_plain(cell)) is not None
+    return len(cell) < _LONGEST_VALUE and bool(_PLAIN_NUMBER.fullmatch(cell) or _VALUE.fullmatch(_plain(cell)))
 
 
 def is_date(cell: str) -> bool:

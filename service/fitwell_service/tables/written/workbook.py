@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from fitwell_core.arrays import Integers
@@ -23,6 +24,8 @@ from fitwell_service.tables.written.spelling import is_value
 from fitwell_service.tables.written.strings import STRING
 from fitwell_service.tables.written.workbook_size import unpack_within
 
+_NUMBERS = (float, int)
+
 
 def read_workbook(content: bytes | memoryview, options: FileOptions, budget: Budget) -> Table:
     with _refusing_damage():
@@ -31,7 +34,7 @@ def read_workbook(content: bytes | memoryview, options: FileOptions, budget: Bud
             name: SheetGrid(book.get_sheet_by_name(name, load_merged_cells=True), budget)
             for name in _sheets(book, options.sheet)
         }
-    tables = [name for name, grid in grids.items() if grid.holds_table()]
+    tables = [name for name, grid in grids.items() if len(grids) == 1 or grid.holds_table()]
     if len(tables) > 1:
         raise ambiguity(f"Several sheets hold a table: {listed(tables)}. Set `file.sheet` to one of them.", "sheet")
     name = tables[0] if tables else max(grids, key=lambda name: len(grids[name].lines))
@@ -56,11 +59,14 @@ class SheetGrid(Grid):
 
     def column(self, index: int) -> Column:
         cells = [row[index] for row in self._cells]
-        stored = np.array([cell if type(cell) in (float, int) else math.nan for cell in cells], float)
-        return Column(pa.array(map(_text, cells), STRING, size=len(cells)), stored)
+        stored = np.array([cell if type(cell) in _NUMBERS else math.nan for cell in cells], float)
+        # Arrow spells a fraction much faster than Python does, but would give a long whole number an exponent.
+        is_other = np.isnan(stored) | (stored == np.trunc(stored))
+        others = pa.array([_text(cells[row]) for row in np.flatnonzero(is_other).tolist()], STRING)
+        return Column(pc.replace_with_mask(pa.array(stored).cast(STRING), pa.array(is_other), others), stored)
 
     def filled_rows(self) -> Integers:
-        return np.flatnonzero([any(map(_text, row)) for row in self._cells])
+        return np.flatnonzero([type(row[-1]) in _NUMBERS or any(map(_text, row)) for row in self._cells])
 
     def check_alignment(self, rows: Integers, width: int) -> None:
         """A sheet's cells cannot slip."""
@@ -74,7 +80,7 @@ class SheetGrid(Grid):
         """A cell merged down over rows of values belongs to each, yet the file has it in the first alone."""
         for row in merged[1:]:
             budget.spend(8 * len(row) + len(_text(merged[0][column])))
-            if any(type(cell) in (float, int) for cell in row):
+            if any(type(cell) in _NUMBERS for cell in row):
                 row[column] = merged[0][column]
 
 
