@@ -96,23 +96,23 @@ def cpu_seconds(worker):
     return sum(sum(process.cpu_times()[:2]) for process in [worker, *worker.children(recursive=True)])
 
 
-def workers(clients=4, seconds=15):
+def workers(clients=4, seconds=10):
     """Fits of 20,000 rows and 210 terms, in which nearly all the time is arithmetic."""
     body, rows, rates = surface(20_000, 4, 6), [], []
     for count in (1, 2):
         with serving(workers=count) as server:
             wait_until(lambda count=count: server.log.read_text().count("startup complete") == count)
-            crowd(clients, server.port, 4, lambda: ("warming up", body))
+            crowd(clients, server.port, 1, lambda: ("warming up", body))
             before, began = np.array([cpu_seconds(worker) for worker in server.workers()]), time.perf_counter()
+            psutil.cpu_percent()
             outcomes = crowd(clients, server.port, seconds, lambda: ("fit", body))
-            elapsed = time.perf_counter() - began
+            elapsed, busy = time.perf_counter() - began, psutil.cpu_percent() * psutil.cpu_count() / 100
             shares = ([cpu_seconds(worker) for worker in server.workers()] - before) / elapsed
         assert {status for _, status, _ in outcomes} == {200}
         rates.append(len(outcomes) / elapsed)
-        rows.append(
-            [count, f"{rates[-1]:.1f}", f"{rates[-1] / rates[0]:.2f}×", ", ".join(map("{:.0%}".format, shares))]
-        )
-    table(["Workers", "Fits a second", "Ratio", "Each worker's share of a core"], rows)
+        each, rest = ", ".join(f"{share:.0%}" for share in shares), f"{max(busy - shares.sum(), 0):.0%}"
+        rows.append([count, f"{rates[-1]:.1f}", f"{rates[-1] / rates[0]:.2f}×", each, rest])
+    table(["Workers", "Fits a second", "Ratio", "Each worker's share of a core", "All else on the machine"], rows)
 
 
 def saves(count=2000):
