@@ -100,7 +100,9 @@ def back_substitute(upper: Floats, right: Floats) -> Floats:
 def with_ridge(upper: Floats, ridge: Floats) -> Floats:
     """The triangle of |r − Jδ|² + |ridge·δ|², for `ridge` (B, p)."""
     members, size = ridge.shape
-    if members == 1 and size:
+    if size == 0:
+        return upper
+    if members == 1:
         below = np.zeros((size + 1, size))
         below.ravel()[:: size + 1] = ridge
         return lapack.dtpqrt(0, 1, upper[0], below.T)[0][None]

@@ -5,34 +5,28 @@ from functools import partial
 
 import numpy as np
 
-from fitwell_core.arrays import Floats, Integers
+from fitwell_core.arrays import Floats
 from fitwell_core.solvers.batches import pick, put
 from fitwell_core.solvers.levenberg_marquardt import PATIENCE, Descent, Effort, Path, Stop, minimise
 from fitwell_core.solvers.surface import FormulaSurface
 from fitwell_core.starts import samples
-from fitwell_core.starts.anatomy import anatomy_of
 from fitwell_core.starts.projection import Projection, fit_linear, screen
 
 DIRECT_STEPS = 20
 VALLEY_STEPS = 100
 SHRINKINGS = np.outer([1, -1], 0.1 ** np.arange(13)).ravel()
+SETTLING = 1e-8  # in a valley, a step that gains less than this share of the SSE is idle
 NEAR = 1e-7  # the first damping, for a start that is all but a minimum
 
 Stage = Callable[[FormulaSurface, Descent, Effort, Path | None], Descent]
 
 
-def descend(surface: FormulaSurface, theta: Floats, effort: Effort, path: Path | None = None) -> Descent:
-    """Most fits need a few plain steps. The rest crawl along a valley, which variable projection straightens."""
-    descent = minimise(surface, theta, _at_most(effort, DIRECT_STEPS), path)
+def descend(surface: FormulaSurface, theta: Floats, effort: Effort, path: Path | None, direct_steps: int) -> Descent:
+    """Most fits need a few plain steps. The rest go on through the stages that suit the way they stopped."""
+    descent = minimise(surface, theta, effort._replace(steps=min(effort.steps, direct_steps)), path)
     if not np.count_nonzero(descent.stop):
         return descent
-    stages: list[tuple[Stage, list[Stop]]] = [
-        (partial(_follow_valley, keeps_exponent_signs=False), [Stop.OUT_OF_STEPS, Stop.SETTLED]),
-        (partial(_follow_valley, keeps_exponent_signs=True), [Stop.OUT_OF_STEPS]),
-        (_come_back, [Stop.SETTLED]),
-        (_persevere, [Stop.OUT_OF_STEPS]),
-    ]
-    for stage, stops in stages:
+    for stage, stops in _STAGES[-1:] if surface.model.is_linear else _STAGES:
         left = effort.steps - descent.steps
         if len(slow := np.flatnonzero(np.isin(descent.stop, stops) & (left > 0))):
             before = pick(descent, slow)
@@ -42,59 +36,53 @@ def descend(surface: FormulaSurface, theta: Floats, effort: Effort, path: Path |
 
 
 def _follow_valley(
-    surface: FormulaSurface, before: Descent, effort: Effort, path: Path | None, keeps_exponent_signs: bool
+    surface: FormulaSurface, before: Descent, effort: Effort, path: Path | None, keeps_signs: bool = False
 ) -> Descent:
-    rows, model, noise, _ = surface
-    if model.is_linear:
-        return before._replace(steps=0 * before.steps)
-    view, position = Projection.around(
-        rows, model, noise, before.theta[:, anatomy_of(model.compiled).nonlinear], keeps_exponent_signs
-    )
-    walked: Path | None = None if path is None else []
-    # Projecting the start is a step too.
-    along = Effort(np.clip(effort.steps - 1, 0, VALLEY_STEPS), max(effort.tolerance, 1e-8), idle=1e-8)
-    valley = minimise(view, position, along, walked)
+    """Variable projection straightens most valleys. Projecting the start is a step too, and plain steps finish."""
+    rows, model, start = surface.rows, surface.model, before.theta[:, ~surface.model.linear]
+    view = Projection(rows, model, surface.noise, start, keeps_signs)
+    along = Effort(np.clip(effort.steps - 1, 0, VALLEY_STEPS), max(effort.tolerance, 1e-8), SETTLING)
+    walked: Path = []
+    valley = minimise(view, view.position(start), along, None if path is None else walked)
     theta, sse, _ = fit_linear(rows, model, view.nonlinear(valley.theta))
     is_lower = (sse < before.sse) & (effort.steps > 0) & (valley.stop != Stop.NOT_FINITE)
-    steps: Integers = np.where(is_lower, valley.steps + 1, 0)
-    if path is not None and walked and is_lower[0]:
+    theta, steps = np.where(is_lower[:, None], theta, before.theta), is_lower * (valley.steps + 1)
+    if path is not None and is_lower[0]:
         path += [(fit_linear(rows, model, view.nonlinear(at[None]))[0][0], sse) for at, sse in walked]
 
     has_settled = valley.stop == Stop.SETTLED
     left = np.minimum(effort.steps - steps, np.where(has_settled, PATIENCE, DIRECT_STEPS))
-    theta = np.where(is_lower[:, None], theta, before.theta)
     after = _resume(surface, theta, effort._replace(steps=left, damping=NEAR), path)
     after.stop[has_settled & (after.stop == Stop.OUT_OF_STEPS)] = Stop.SETTLED
     return after._replace(steps=steps + after.steps, reach=np.fmax(after.reach, valley.reach * (after.reach > 0)))
 
 
 def _come_back(surface: FormulaSurface, before: Descent, effort: Effort, path: Path | None) -> Descent:
-    """A parameter that runs away may be heading for a minimum beyond infinity, as k in x/(k + x) does on data that
-    bend upwards. So try each one smaller by every order of magnitude, with either sign.
+    """Try each parameter smaller by every order of magnitude, and with either sign.
+
+    One that runs away may be heading for a minimum beyond infinity, as k in x/(k + x) does on data that bend upwards.
     """
-    rows, model, _, _ = surface
-    nonlinear, count = anatomy_of(model.compiled).nonlinear, len(before.sse)
+    model, count, is_nonlinear = surface.model, len(before.sse), ~surface.model.linear
+    size = int(is_nonlinear.sum())
+    factors = np.where(np.eye(size, dtype=bool)[:, None], SHRINKINGS[:, None], 1.0).reshape(-1, size)
+    tried = np.clip(before.theta[:, None, is_nonlinear] * factors, model.lower[is_nonlinear], model.upper[is_nonlinear])
+    sample, owners = samples.even(surface.rows, samples.CLOSER_ROWS), np.arange(count).repeat(len(factors))
+    best = screen(sample, model, tried.reshape(-1, size), owners).reshape(count, -1).argmin(1)
+    theta, sse, _ = fit_linear(surface.rows, model, tried[np.arange(count), best])
+
     after = before._replace(steps=np.zeros(count, int))
-    if model.is_linear:
-        return after
-    factors = np.where(np.eye(len(nonlinear), dtype=bool)[:, None], SHRINKINGS[:, None], 1.0).reshape(
-        -1, len(nonlinear)
-    )
-    tried = np.clip(before.theta[:, None, nonlinear] * factors, model.lower[nonlinear], model.upper[nonlinear])
-    judged = samples.even(rows, samples.CLOSER_ROWS)
-    sse = screen(judged, model, tried.reshape(-1, len(nonlinear)), np.arange(count).repeat(len(factors)))
-    theta, sse, _ = fit_linear(rows, model, tried[np.arange(count), sse.reshape(count, -1).argmin(1)])
     if len(moved := np.flatnonzero(sse < before.sse * (1 - 1e-6))):
-        onward = minimise(surface.take(moved), theta[moved], effort._replace(steps=0), path)
-        left = effort._replace(steps=np.broadcast_to(effort.steps, count)[moved] - 1)
-        onward = _follow_valley(surface.take(moved), onward, left, path, keeps_exponent_signs=False)
+        some, left = surface.take(moved), np.broadcast_to(effort.steps, count)[moved] - 1
+        landed = minimise(some, theta[moved], effort._replace(steps=0), path)
+        onward = _follow_valley(some, landed, effort._replace(steps=left), path)
         put(after, moved, onward._replace(steps=onward.steps + 1))
     return after
 
 
 def _persevere(surface: FormulaSurface, before: Descent, effort: Effort, path: Path | None) -> Descent:
-    after = _resume(surface, before.theta, effort._replace(idle=1e-8), path)
-    has_crawled = (after.steps >= 500) & (after.sse > before.sse * 0.99)
+    """Spend the remaining steps. Where hundreds of them gain under 1%, the valley has no end."""
+    after = _resume(surface, before.theta, effort._replace(idle=SETTLING), path)
+    has_crawled = (after.steps >= 500) & (after.sse > 0.99 * before.sse)
     after.stop[has_crawled & (after.stop == Stop.OUT_OF_STEPS)] = Stop.SETTLED
     return after
 
@@ -105,5 +93,9 @@ def _resume(surface: FormulaSurface, theta: Floats, effort: Effort, path: Path |
     return minimise(surface, theta, effort, path)
 
 
-def _at_most(effort: Effort, steps: int) -> Effort:
-    return effort._replace(steps=np.minimum(effort.steps, steps))
+_STAGES: list[tuple[Stage, list[Stop]]] = [
+    (_follow_valley, [Stop.OUT_OF_STEPS, Stop.SETTLED]),
+    (partial(_follow_valley, keeps_signs=True), [Stop.OUT_OF_STEPS]),  # an exponent then moves by its logarithm
+    (_come_back, [Stop.SETTLED]),
+    (_persevere, [Stop.OUT_OF_STEPS]),
+]

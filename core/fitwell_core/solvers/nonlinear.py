@@ -12,7 +12,7 @@ from fitwell_core.residuals import measure
 from fitwell_core.rows import Rows
 from fitwell_core.solvers import verdict
 from fitwell_core.solvers.batches import pick, put
-from fitwell_core.solvers.descent import NEAR, descend
+from fitwell_core.solvers.descent import DIRECT_STEPS, NEAR, descend
 from fitwell_core.solvers.levenberg_marquardt import TOLERANCE, Descent, Effort, Path, Stop
 from fitwell_core.solvers.solution import History, Solution, SolverOptions, thinned_iterations
 from fitwell_core.solvers.surface import FormulaSurface, rounding
@@ -61,11 +61,11 @@ class _Task(NamedTuple):
     effort: Effort
     options: SolverOptions
     keeps_path: bool
-    tries_gram: bool = True
+    is_ill_conditioned: bool = False  # as a rehearsal has shown
 
     @property
     def surface(self) -> FormulaSurface:
-        return FormulaSurface(self.rows, self.model, rounding(self.summary), self.tries_gram)
+        return FormulaSurface(self.rows, self.model, rounding(self.summary), not self.is_ill_conditioned)
 
     def take(self, members: Integers) -> "_Task":
         return self._replace(rows=self.rows.take(members), summary=self.summary.take(members))
@@ -73,7 +73,10 @@ class _Task(NamedTuple):
     def descend(self, theta: Floats, is_near: bool = False) -> _Attempt:
         path: Path | None = [] if self.keeps_path else None
         effort = self.effort._replace(damping=NEAR) if is_near else self.effort
-        return _Attempt(descend(self.surface, theta, effort, path), path)
+        # Each step reads all the rows, so do not wait long for plain steps where they are likely to crawl.
+        return _Attempt(
+            descend(self.surface, theta, effort, path, 2 if self.is_ill_conditioned else DIRECT_STEPS), path
+        )
 
     def approach(self, theta: Floats, is_near: bool = False) -> _Attempt:
         """Descend, and on a large table rehearse on a sample first. The rehearsal counts as one step."""
@@ -85,7 +88,7 @@ class _Task(NamedTuple):
         rehearsed = rehearsal.descend(theta, is_near).descent
         if verdict.is_poor(sample, self.model, rehearsal.summary, rehearsed, self.options).any():
             return self.descend(theta, is_near)
-        informed = self._replace(tries_gram=linalg.suits_gram(rehearsed.triangle[0, :-1, :-1]))
+        informed = self._replace(is_ill_conditioned=not linalg.suits_gram(rehearsed.triangle[0, :-1, :-1]))
         descent, path = informed.descend(rehearsed.theta, is_near=True)
         if descent.stop[0] == Stop.NOT_FINITE:
             return self.descend(theta, is_near)

@@ -105,14 +105,22 @@ class Anatomy:
 
     @cached_property
     def exponents(self) -> Flags:
-        levers = [rule.lever for rule in self.recipe.rules if rule.demand is Demand.EXPONENT]
-        return self._flags({name for lever in levers if len(lever.names) == 1 for name in lever.names})
+        return self._sole_levers(Demand.EXPONENT)
+
+    @cached_property
+    def rates(self) -> Flags:
+        """Factors and divisors of an argument, whose signs set the direction of a curve."""
+        return self._sole_levers(Demand.SPREAD)
 
     @cached_property
     def reciprocal(self) -> Flags:
         """Divisors of an argument, such as a period. The argument is linear in their reciprocals."""
         levers = [rule.lever for rule in self.recipe.rules if rule.demand is not Demand.RESPONSE]
         return self._flags({name for lever in levers for name in _divisors(lever, False)})
+
+    def _sole_levers(self, demand: Demand) -> Flags:
+        levers = [rule.lever for rule in self.recipe.rules if rule.demand is demand]
+        return self._flags({name for lever in levers if len(lever.names) == 1 for name in lever.names})
 
     def _flags(self, names: set[str]) -> Flags:
         return np.array([name in names for name in self.names], bool)

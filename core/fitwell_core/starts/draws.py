@@ -127,7 +127,8 @@ class Draws:
         node, inner = lever.node, lever.inner
         match node:
             case Parameter(name):
-                self.values[name] = target
+                # A constant input offers nothing to aim at.
+                self.values[name] = np.where(np.isfinite(target), target, self.values[name])
                 return
             case Binary("+" | "-", _, _) if lever.rest is not None:
                 target = target - self._value(lever.rest, spot)

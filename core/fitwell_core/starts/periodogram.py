@@ -16,10 +16,12 @@ def finest_cycles(clock: Floats, thinning: Floats) -> Floats:
     further, and so do rows that are only one in `thinning` of a larger table.
     """
     axis = Axis.of(clock)
-    gaps = np.diff(axis.levels)
-    gaps = np.sort(np.where(gaps > 1e-9, gaps, np.inf))
+    gaps = np.sort(_positive(np.diff(axis.levels)))
     lower_quartile = np.take_along_axis(gaps, axis.last // 4, 1)[:, 0]
-    return np.clip(np.maximum(0.5 / lower_quartile, 0.5 * thinning * axis.last[:, 0]), 2.0, MOST_CYCLES)
+    finest = np.maximum(1 / lower_quartile, thinning * axis.last[:, 0])
+    # On a grid, however sparsely filled, gaps differ by whole steps.
+    step = _positive(np.diff(gaps, prepend=0.0)).min(1)
+    return np.clip(np.minimum(finest, 1 / step) / 2, 2.0, MOST_CYCLES)
 
 
 def draw_cycles(clock: Floats, residuals: Floats, most: Floats, uniform: Floats) -> Floats:
@@ -36,3 +38,8 @@ def draw_cycles(clock: Floats, residuals: Floats, most: Floats, uniform: Floats)
             height *= np.arange(height.shape[1]) <= OVERSAMPLING * most[some, None]
             cycles[some] = pick_by_weight((height / height.max(1, keepdims=True)) ** 8, uniform) / OVERSAMPLING
     return cycles
+
+
+def _positive(gaps: Floats) -> Floats:
+    """Gaps that are mere rounding become infinite, and so sort last."""
+    return np.where(gaps > 1e-9, gaps, np.inf)

@@ -5,7 +5,7 @@ unexplained (Kaufman, 1975), so Levenberg-Marquardt runs on this view unchanged.
 parameters by their logarithm or reciprocal, which straightens the valley of b·exp(c·x) when x is a year.
 """
 
-from dataclasses import dataclass, replace
+from copy import copy
 from functools import partial
 from typing import Self
 
@@ -17,7 +17,7 @@ from fitwell_core.formula.model import Formula
 from fitwell_core.formula.program import Program
 from fitwell_core.rows import Block, Rows
 from fitwell_core.solvers.steps import Bounds, bounded_step, dependent_columns
-from fitwell_core.starts.anatomy import Anatomy, anatomy_of
+from fitwell_core.starts.anatomy import anatomy_of
 
 VALUES_AT_ONCE = 2**15  # candidates × rows, to stay in cache
 STRIDE = 3.0  # times a parameter's own size, or in its logarithm, or in radians
@@ -55,39 +55,31 @@ def screen(rows: Rows, model: Formula, candidates: Floats, owners: Integers) -> 
     return sse
 
 
-@dataclass
 class Projection:
-    rows: Rows
-    model: Formula
-    noise: Floats
-    anatomy: Anatomy
-    geometric: Flags
-    reciprocal: Flags
-    signs: Floats  # (B, d) of the geometric parameters
-    bounds: Bounds | None
+    """The view around the nonlinear parameters `start`, (B, d). With `keeps_signs`, exponents and rates keep theirs."""
 
-    @classmethod
-    def around(
-        cls, rows: Rows, model: Formula, noise: Floats, nonlinear: Floats, keeps_exponent_signs: bool
-    ) -> tuple[Self, Floats]:
-        """The view, and where in it the parameters `nonlinear` lie."""
-        anatomy = anatomy_of(model.compiled)
+    def __init__(self, rows: Rows, model: Formula, noise: Floats, start: Floats, keeps_signs: bool) -> None:
+        self.rows, self.model, self.noise, self.signs = rows, model, noise, np.sign(start)
+        self.anatomy = anatomy = anatomy_of(model.compiled)
         lower, upper = model.lower[anatomy.nonlinear], model.upper[anatomy.nonlinear]
-        is_open = np.isin(lower, (0, -np.inf)) & (upper == np.inf)
-        geometric = (anatomy.geometric | (anatomy.exponents & keeps_exponent_signs)) & is_open
-        reciprocal = anatomy.reciprocal & is_open & ~geometric
-        lower = np.where(geometric, -np.inf, lower)
-        bounds = (lower, upper) if np.isfinite([lower, upper]).any() else None
-        view = cls(rows, model, noise, anatomy, geometric, reciprocal, np.sign(nonlinear), bounds)
-        return view, np.where(geometric, np.log(np.abs(nonlinear)), np.where(reciprocal, 1 / nonlinear, nonlinear))
+        is_open = ((lower == 0) | (lower == -np.inf)) & (upper == np.inf)
+        self.geometric = (anatomy.geometric | (anatomy.exponents & keeps_signs)) & is_open
+        self.reciprocal = anatomy.reciprocal & is_open & ~self.geometric
+        self.one_sided = anatomy.rates & keeps_signs  # the view is undefined where these have changed sign
+        lower = np.where(self.geometric, -np.inf, lower)
+        self.bounds: Bounds | None = (lower, upper) if np.isfinite([lower, upper]).any() else None
+
+    def position(self, nonlinear: Floats) -> Floats:
+        return np.where(self.geometric, np.log(np.abs(nonlinear)), np.where(self.reciprocal, 1 / nonlinear, nonlinear))
 
     def nonlinear(self, position: Floats) -> Floats:
-        return np.where(
-            self.geometric, self.signs * np.exp(position), np.where(self.reciprocal, 1 / position, position)
-        )
+        """The inverse of `position`."""
+        others = np.where(self.reciprocal, 1 / position, position)
+        return np.where(self.geometric, self.signs * np.exp(position), others)
 
     def factor(self, position: Floats) -> tuple[Floats, Floats]:
         linear, nonlinear = self.anatomy.linear, self.nonlinear(position)
+        nonlinear[self.one_sided & (nonlinear * self.signs < 0)] = np.nan
         theta, size = nonlinear, len(linear)
         if size:
             theta, _, held = fit_linear(self.rows, self.model, nonlinear)
@@ -108,7 +100,9 @@ class Projection:
         return STRIDE * np.where(self.geometric | self.anatomy.phases, 1.0, own_size)
 
     def take(self, members: Integers) -> Self:
-        return replace(self, rows=self.rows.take(members), noise=self.noise[members], signs=self.signs[members])
+        some = copy(self)
+        some.rows, some.noise, some.signs = self.rows.take(members), self.noise[members], self.signs[members]
+        return some
 
 
 def _factor(rows: Rows, program: Program, theta: Floats, width: int, has_value: bool) -> Floats:

@@ -144,12 +144,11 @@ class _Search(NamedTuple):
         if self.has_fits:  # the best lane so far may have run out of steps
             starts[:, 0], origins[:, 0] = self.minima.ends[:, 0], self.minima.origins[:, 0]
         owners = np.arange(count).repeat(plan.lanes)
-        rows, noise = self.rows.take(owners), rounding(self.summary)[owners]
-        # A bold step across zero would carry every lane to the same side. With one parameter there is no other side.
-        keeps_signs = starts.shape[2] > 1
-        view, position = Projection.around(rows, self.model, noise, starts.reshape(len(owners), -1), keeps_signs)
-        descent = minimise(view, position, LANE_EFFORT)
-        ends, is_stationary = view.nonlinear(descent.theta).reshape(starts.shape), descent.stop == Stop.STATIONARY
+        rows, noise, starts = self.rows.take(owners), rounding(self.summary)[owners], starts.reshape(len(owners), -1)
+        # A bold step across zero would carry every lane to the same side. With one parameter, that hides no minimum.
+        view = Projection(rows, self.model, noise, starts, keeps_signs=starts.shape[1] > 1)
+        descent = minimise(view, view.position(starts), LANE_EFFORT)
+        ends, is_stationary = view.nonlinear(descent.theta).reshape(origins.shape), descent.stop == Stop.STATIONARY
         return Minima(ends, origins, descent.sse.reshape(count, -1), is_stationary.reshape(count, -1))
 
     def residuals(self) -> Floats:

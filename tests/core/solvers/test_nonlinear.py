@@ -232,24 +232,23 @@ def test_each_member_of_a_ragged_batch_gets_what_it_would_alone(starts):
 
 def test_the_triangle_and_history_belong_to_the_conventional_form():
     model = build_preset("gaussian", {})
-    width = next(name for name in model.free if name in ("sigma", "width"))
     y = noisy(curve(PEAK, X, 1, 5, 7, 2))
-    start = {**solved(model, X, y).values}
-    start[width] *= -1.1
+    start = solved(model, X, y).values
+    start["sigma"] *= -1.1
     model = build_preset("gaussian", {name: ParameterSpec(value) for name, value in start.items()})
     fit = solved(model, X, y)
-    assert fit.values[width] > 0
+    assert fit.values["sigma"] > 0
     assert fit.solution.history.coefficients[-1].tolist() == fit.solution.theta[0].tolist()
     np.testing.assert_allclose(fit.solution.triangle, linalg.factor(rows_of(X, y), model, fit.solution.theta))
 
 
-@pytest.mark.parametrize(("starts", "most"), [({"a": 0.8, "b": 50, "c": -0.5}, 4), ({}, 4)])
-def test_a_large_table_is_read_only_a_few_times(starts, most):
+@pytest.mark.parametrize("starts", [{"a": 0.8, "b": 50, "c": -0.5}, {}])
+def test_a_large_table_is_read_only_a_few_times(starts):
     x = np.random.default_rng(0).uniform(0, 20, 300_000)
     plain = rows_of(x, noisy(curve(LOGISTIC, x, 1, 150, -0.8)))
     rows = CountedRows(plain.block, plain.counts)
     solution = solve_rows(model_of(LOGISTIC, **starts), rows)
-    assert rows.passes - 1 <= most  # one is the summary
+    assert rows.passes <= 5  # the summary, three steps, and the SSE at the start or the check on the search
     assert solution.history.iteration[-1] == solution.iterations[0]
     direct = solve_rows(STARTED, plain, max_iterations=100)
     np.testing.assert_allclose(solution.theta, direct.theta, rtol=1e-9)
@@ -262,3 +261,25 @@ def test_a_search_announces_its_work():
     assert reports[0].stage == "search"
     assert reports[0].work > 0
     assert any(report.stage == "iterations" for report in reports)
+
+
+@pytest.mark.parametrize("starts", [{}, {"v": 1, "k": 1}])
+def test_a_minimum_beyond_infinity_is_reached(starts):
+    x = np.linspace(0.1, 1, 12)
+    fit = solved(model_of("v*x/(k+x)", **starts), x, -500 * x / (x - 100))
+    assert fit.outcome == Outcome.CONVERGED
+    np.testing.assert_allclose(fit.solution.theta[0], [-500, -100], rtol=1e-8)
+
+
+def test_a_formula_without_parameters_can_be_fitted_in_a_batch():
+    assert solved_together(model_of("exp(-x)"), [(X, Y)] * 9)[1].tolist() == [Outcome.CONVERGED] * 9
+
+
+def test_a_curved_valley_in_a_large_table_costs_few_passes():
+    x = np.random.default_rng(0).uniform(0, 20, 100_000)
+    y = noisy(np.exp(0.1 * x), 0.5)
+    plain = rows_of(x + 2000, y)
+    rows = CountedRows(plain.block, plain.counts)
+    solution = solve_rows(model_of("a*exp(b*x)"), rows)
+    assert rows.passes <= 16
+    assert solution.theta[0, 1] == pytest.approx(solved("a*exp(b*x)", x, y).values["b"], rel=1e-9)

@@ -131,3 +131,16 @@ def test_what_a_sample_of_a_large_table_hides_is_found(text, truth, noise):
     x = np.arange(100_000.0)
     y = curve(text, x, *truth) + np.random.default_rng(0).normal(0, noise, len(x))
     assert_as_good_as_truth(text, x, y, truth)
+
+
+@pytest.mark.parametrize("frequency", [0.11, 0.23, 0.37])
+def test_replicates_in_a_large_table_do_not_invite_aliases(frequency):
+    text, x = "a*sin(2*pi*f*x+p)", np.repeat(np.arange(2000.0), 4)
+    assert solved(text, x, noisy(curve(text, x, 2, frequency, 1))).values["f"] == pytest.approx(frequency, rel=1e-4)
+
+
+def test_both_directions_of_a_lopsided_sigmoid_are_tried():
+    text, x = "c+a*exp(-exp(-k*(x-m)))", np.linspace(0, 10, 30)
+    for seed in range(20):
+        truth = 1, 2, (-1) ** seed * 0.8, 5
+        assert_as_good_as_truth(text, x, noisy(curve(text, x, *truth), 0.04, seed), truth)

@@ -1,0 +1,59 @@
+import numpy as np
+import pytest
+
+from fitwell_core import linalg
+
+# One member, a few, and enough for the kernels that work across the batch.
+BATCHES = pytest.mark.parametrize("members", [1, 5, 300])
+
+
+def problem(members, length=12):
+    """Columns (4, B, n), and the same as matrices (B, n, 4)."""
+    columns = np.random.default_rng(members).normal(size=(4, members, length))
+    return columns, columns.transpose(1, 2, 0).copy()
+
+
+def step(upper):
+    return linalg.back_substitute(upper[:, :-1, :-1], upper[:, :-1, -1])
+
+
+@BATCHES
+@pytest.mark.parametrize("factor", [linalg.triangle, linalg.quick_triangle])
+@pytest.mark.parametrize("length", [2, 12])
+def test_a_triangle_keeps_the_inner_products(members, factor, length):
+    columns, matrices = problem(members, length)
+    with np.errstate(all="ignore"):
+        upper = factor(columns)
+    assert not np.tril(upper, -1).any()
+    np.testing.assert_allclose(upper.mT @ upper, matrices.mT @ matrices, atol=1e-12)
+
+
+@BATCHES
+@pytest.mark.parametrize("factor", [linalg.triangle, linalg.quick_triangle])
+def test_extreme_zero_and_nearly_dependent_columns_stay_accurate(members, factor):
+    columns, _ = problem(members)
+    columns[3] = columns[2] + 1e-7 * columns[3]
+    expected = np.abs(np.linalg.qr(columns[1:].transpose(1, 2, 0), "r"))
+    scales = np.array([1e-200, 1e200, 1, 0])
+    with np.errstate(all="ignore"):
+        upper = factor(np.roll(columns, -1, 0) * scales[:, None, None])
+        np.testing.assert_allclose(np.abs(upper[:, :3, :3]) / scales[:3], expected, rtol=1e-6, atol=1e-14)
+        np.testing.assert_allclose(linalg.column_norms(upper)[:, :3] / scales[:3], np.hypot.reduce(expected, axis=1))
+    assert not upper[:, :, 3].any()
+
+
+@BATCHES
+def test_a_ridge_gives_the_damped_step(members):
+    columns, matrices = problem(members)
+    ridge, jacobian = np.random.default_rng(0).random((members, 3)), matrices[:, :, :3]
+    normal = jacobian.mT @ jacobian + ridge[:, None] ** 2 * np.eye(3)
+    expected = np.linalg.solve(normal, jacobian.mT @ matrices[:, :, 3:])[:, :, 0]
+    np.testing.assert_allclose(step(linalg.with_ridge(linalg.triangle(columns), ridge)), expected, atol=1e-12)
+
+
+@BATCHES
+def test_held_parameters_do_not_move(members):
+    columns, matrices = problem(members)
+    held = np.random.default_rng(0).random((members, 3)) < 0.4
+    expected = (np.linalg.pinv(matrices[:, :, :3] * ~held[:, None]) @ matrices[:, :, 3:])[:, :, 0]
+    np.testing.assert_allclose(step(linalg.without(linalg.triangle(columns), held)), expected, atol=1e-12)
