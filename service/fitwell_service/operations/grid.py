@@ -92,11 +92,9 @@ def _axis(curve: Curve, position: int, spec: AxisSpec) -> Floats:
     is_positive, points = start > 0 and stop > 0, _length(spec, len(curve.model.inputs))
     if spec.spacing == "log" and not is_positive:
         raise InvalidError("Log spacing needs a `start` and a `stop` above zero.", pointer)
-    if not abs(float(stop) - float(start)) < 1e300:
-        raise InvalidError("The range is wider than float64 can step through. Narrow it.", pointer)
     if spec.spacing == "log" or (spec.spacing is None and is_dose and is_positive):
         return np.geomspace(start, stop, points)
-    # As np.linspace gives them, in a tenth of its time.
-    values: Floats = np.arange(points) * ((stop - start) / max(points - 1, 1)) + start
+    # As np.linspace gives them, in a fifth of its time. In halves, the widest range does not overflow.
+    values: Floats = (np.arange(points) * ((stop / 2 - start / 2) / max(points - 1, 1)) + start / 2) * 2
     values[-1] = stop if points > 1 else start
     return values
