@@ -25,6 +25,7 @@ from clusters import cluster
 from servers import FITWELL
 
 FILE_ROWS = 5_000_000
+SENSORS = 1_000_000
 
 # A child's peak memory starts at its parent's size, so a small process stands between.
 MEASURE = """
@@ -111,10 +112,10 @@ def linked(folder, copies):
 
 def groups(folder):
     """Each of 20 files has readings of every sensor, so every row must be shuffled."""
-    for count, readings, model in ((400_000, 2, ["--formula", "a*exp(-k*x) + c"]), (1_000_000, 1, ["--degree", "2"])):
-        rng, data = np.random.default_rng(1), folder / f"{count} sensors"
+    for readings, model in ((2, ["--formula", "a*exp(-k*x) + c"]), (1, ["--degree", "2"])):
+        rng, data = np.random.default_rng(1), folder / f"{readings} readings a file"
         data.mkdir()
-        sensor, rate = np.tile(np.arange(count), readings), rng.uniform(0.5, 2, count)
+        sensor, rate = np.tile(np.arange(SENSORS), readings), rng.uniform(0.5, 2, SENSORS)
         for number in range(20):
             x = (number + rng.random(len(sensor))) / 5
             y = 3 * np.exp(-rate[sensor] * x) + 1 + rng.normal(0, 0.05, len(x))
@@ -122,7 +123,7 @@ def groups(folder):
         pq.write_table(pq.read_table(data / "0.parquet").slice(0, 100), folder / "warm-up.parquet")
 
         command = [FITWELL, "fit", data, *model, "--group-by", "sensor", "--output", folder / "fits.parquet"]
-        print(f"{count:,} groups of {20 * readings} rows, {' '.join(model)}\n  no cluster: {best(command, runs=1)}")
+        print(f"{SENSORS:,} groups of {20 * readings} rows, {' '.join(model)}\n  no cluster: {best(command, runs=1)}")
         seconds = []
         for size in (1, 2):
             with cluster(size) as started:
