@@ -1,6 +1,7 @@
 """From a start to the minimum below it, however long and curved the valley."""
 
 from collections.abc import Callable
+from copy import copy
 from functools import partial
 
 import numpy as np
@@ -14,6 +15,7 @@ from fitwell_core.starts.projection import Projection, fit_linear, screen
 
 DIRECT_STEPS = 20
 VALLEY_STEPS = 100
+STINT = 250
 SHRINKINGS = np.outer([1, -1], 0.1 ** np.arange(13)).ravel()
 SETTLING = 1e-8  # in a valley, a step that gains less than this share of the SSE is idle
 NEAR = 1e-7  # the first damping, for a start that is all but a minimum
@@ -26,12 +28,27 @@ def descend(surface: FormulaSurface, theta: Floats, effort: Effort, path: Path |
     descent = minimise(surface, theta, effort._replace(steps=min(effort.steps, direct_steps)), path)
     if not np.count_nonzero(descent.stop):
         return descent
-    for stage, stops in _STAGES[-1:] if surface.model.is_linear else _STAGES:
+
+    def go_on(stage: Stage, *stops: Stop) -> bool:
+        """Send the members that stopped in one of these ways through a stage, and say whether there were any."""
         left = effort.steps - descent.steps
-        if len(slow := np.flatnonzero(np.isin(descent.stop, stops) & (left > 0))):
-            before = pick(descent, slow)
-            after = stage(surface.take(slow), before, effort._replace(steps=left[slow]), path)
-            put(descent, slow, after._replace(steps=before.steps + after.steps))
+        if not len(slow := np.flatnonzero(np.isin(descent.stop, stops) & (left > 0))):
+            return False
+        before, longer = pick(descent, slow), copy(path)
+        after = stage(surface.take(slow), before, effort._replace(steps=left[slow]), longer)
+        # At the edge of float64, a stage may leap to a point that has a value and no slope.
+        kept = np.flatnonzero(after.stop != Stop.NOT_FINITE)
+        put(descent, slow[kept], pick(after._replace(steps=before.steps + after.steps), kept))
+        if path and longer and len(kept):
+            path[:] = longer
+        return len(kept) > 0
+
+    if not surface.model.is_linear:
+        go_on(_follow_valley, Stop.OUT_OF_STEPS, Stop.SETTLED)
+        go_on(partial(_follow_valley, keeps_signs=True), Stop.OUT_OF_STEPS)  # exponents now move by their logarithms
+        go_on(_come_back, Stop.SETTLED)
+    while go_on(_persevere, Stop.OUT_OF_STEPS):
+        pass
     return descent
 
 
@@ -48,7 +65,8 @@ def _follow_valley(
     is_lower = (sse < before.sse) & (effort.steps > 0) & (valley.stop != Stop.NOT_FINITE)
     theta, steps = np.where(is_lower[:, None], theta, before.theta), is_lower * (valley.steps + 1)
     if path is not None and is_lower[0]:
-        path += [(fit_linear(rows, model, view.nonlinear(at[None]))[0][0], sse) for at, sse in walked]
+        positions, sses = zip(*walked, strict=True)
+        path += zip(fit_linear(rows, model, view.nonlinear(np.array(positions)))[0], sses, strict=True)
 
     has_settled = valley.stop == Stop.SETTLED
     left = np.minimum(effort.steps - steps, np.where(has_settled, PATIENCE, DIRECT_STEPS))
@@ -80,9 +98,9 @@ def _come_back(surface: FormulaSurface, before: Descent, effort: Effort, path: P
 
 
 def _persevere(surface: FormulaSurface, before: Descent, effort: Effort, path: Path | None) -> Descent:
-    """Spend the remaining steps. Where hundreds of them gain under 1%, the valley has no end."""
-    after = _resume(surface, before.theta, effort._replace(idle=SETTLING), path)
-    has_crawled = (after.steps >= 500) & (after.sse > 0.99 * before.sse)
+    """Another stint of plain steps. Where a whole one gains under half a percent, the valley has no end."""
+    after = _resume(surface, before.theta, effort._replace(steps=np.minimum(effort.steps, STINT), idle=SETTLING), path)
+    has_crawled = (after.steps == STINT) & (after.sse > 0.995 * before.sse)
     after.stop[has_crawled & (after.stop == Stop.OUT_OF_STEPS)] = Stop.SETTLED
     return after
 
@@ -91,11 +109,3 @@ def _resume(surface: FormulaSurface, theta: Floats, effort: Effort, path: Path |
     if path:
         path.pop()  # it is about to be recorded again
     return minimise(surface, theta, effort, path)
-
-
-_STAGES: list[tuple[Stage, list[Stop]]] = [
-    (_follow_valley, [Stop.OUT_OF_STEPS, Stop.SETTLED]),
-    (partial(_follow_valley, keeps_signs=True), [Stop.OUT_OF_STEPS]),  # an exponent then moves by its logarithm
-    (_come_back, [Stop.SETTLED]),
-    (_persevere, [Stop.OUT_OF_STEPS]),
-]

@@ -156,11 +156,12 @@ def _judge(point: _Point, trial: _Point, pace: _Pace, effort: Effort) -> tuple[_
     is_blurred, worthwhile = np.abs(drop) <= blur, 0.5 * effort.idle * point.length + blur
     accepted = np.where(is_blurred, rate < 1, drop > 0) & (trial.noise < np.inf)
     is_useful = accepted & ((drop > worthwhile) | (rate < 0.9))
-    is_hopeful = ~accepted & (promised > worthwhile)
+    agreement = np.where(is_blurred, 1.0, drop / promised)
+    # Another damping may yet help: more where a fair promise failed, and less where a small one came true.
+    is_hopeful = np.where(accepted, ~is_blurred & (np.abs(agreement - 1) < 0.02), promised > worthwhile)
     idle = np.where(is_useful, 0, pace.idle + ~is_hopeful)
 
     # Nielsen's rule: the nearer the drop came to what was promised, the less damping.
-    agreement = np.where(is_blurred, 1.0, drop / promised)
     haste = np.where(accepted, np.minimum(pace.haste, 1.0) * 0.6, np.maximum(pace.haste, 1.0) * 1.7)
     eased = np.sqrt(np.fmin(np.maximum(1 - (2 * agreement - 1) ** 3, np.maximum(haste**2, 1e-3)), 2.0))
     damping = pace.damping * np.where(is_brisk, 0.1, np.where(accepted, eased, haste))

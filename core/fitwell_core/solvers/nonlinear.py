@@ -17,7 +17,7 @@ from fitwell_core.solvers.levenberg_marquardt import TOLERANCE, Descent, Effort,
 from fitwell_core.solvers.solution import History, Solution, SolverOptions, thinned_iterations
 from fitwell_core.solvers.surface import FormulaSurface, rounding
 from fitwell_core.starts import samples
-from fitwell_core.starts.forms import plainest
+from fitwell_core.starts.forms import plainest, with_phases_in_range
 from fitwell_core.starts.search import search
 from fitwell_core.summary import Summary, summarise
 
@@ -34,15 +34,17 @@ def solve(
     task = _Task(rows, model, summary, effort, options, keeps_path=len(rows.counts) == 1 and options.history_points > 0)
     is_given, replaced = ~np.isnan(model.start), np.zeros(len(rows.counts), bool)
     if start is not None:
-        attempt = task.descend(start)
+        attempt = task.descend(start, is_near=True)
     elif np.count_nonzero(is_given) == model.width:
         attempt = task.approach(model.start[None].repeat(len(rows.counts), 0))
     else:
         attempt = task.search(model.start)
-    if start is None and not model.is_linear and np.count_nonzero(is_given & ~model.linear):
+    if start is None and np.count_nonzero(is_given & ~model.linear):
         is_poor = verdict.is_poor(rows, model, summary, attempt.descent, options)
         attempt, replaced = task.retry(attempt, is_poor, lambda some, _: some.search(np.full(model.width, np.nan)))
-    descent, path = task.conventional(attempt) if start is None and model.symmetries else attempt
+    if start is None and (model.symmetries or np.count_nonzero(is_given) < model.width):
+        attempt = task.conventional(attempt)
+    descent, path = attempt
     outcome = verdict.outcomes(model, descent, options)
     reason = verdict.reason(descent, int(outcome[0]), effort)
     history = _history(path, model, options.history_points) if path else None
@@ -74,9 +76,8 @@ class _Task(NamedTuple):
         path: Path | None = [] if self.keeps_path else None
         effort = self.effort._replace(damping=NEAR) if is_near else self.effort
         # Each step reads all the rows, so do not wait long for plain steps where they are likely to crawl.
-        return _Attempt(
-            descend(self.surface, theta, effort, path, 2 if self.is_ill_conditioned else DIRECT_STEPS), path
-        )
+        direct_steps = 2 if self.is_ill_conditioned else DIRECT_STEPS
+        return _Attempt(descend(self.surface, theta, effort, path, direct_steps), path)
 
     def approach(self, theta: Floats, is_near: bool = False) -> _Attempt:
         """Descend, and on a large table rehearse on a sample first. The rehearsal counts as one step."""
@@ -105,6 +106,9 @@ class _Task(NamedTuple):
         attempt = self.approach(found.theta, is_near=True)
         if model.is_linear:
             return attempt
+        # Parameters that have drifted to the edge of float64 may have a value there, and no slope.
+        is_lost = (attempt.descent.stop == Stop.NOT_FINITE) & np.isfinite(found.origin).all(1)
+        attempt = self.retry(attempt, is_lost, lambda some, _: some.approach(found.origin[is_lost]))[0]
         if not np.count_nonzero(is_sampled := rows.counts > samples.SEARCH_ROWS):
             return self.retraced(attempt, plainest(sample, model, found.origin)) if self.keeps_path else attempt
         is_poor = verdict.is_poor(rows, model, self.summary, attempt.descent, self.options)
@@ -140,12 +144,13 @@ class _Task(NamedTuple):
 
     def conventional(self, attempt: _Attempt) -> _Attempt:
         descent, path = attempt
-        theta = self.model.conventional(descent.theta)
+        theta = self.model.conventional(with_phases_in_range(self.model, descent.theta))
         if len(moved := np.flatnonzero((theta != descent.theta).any(1) & (descent.stop != Stop.NOT_FINITE))):
-            descent.theta[moved] = theta[moved]
-            descent.triangle[moved] = self.take(moved).surface.factor(theta[moved])[0]
+            triangle = self.take(moved).surface.factor(theta[moved])[0]
+            kept = np.isfinite(triangle).all((1, 2))
+            descent.theta[moved[kept]], descent.triangle[moved[kept]] = theta[moved[kept]], triangle[kept]
             if path:
-                path[-1] = (theta[0], path[-1][1])
+                path[-1] = (descent.theta[0], path[-1][1])
         return attempt
 
 

@@ -20,7 +20,7 @@ from fitwell_core.solvers.steps import Bounds, bounded_step, dependent_columns
 from fitwell_core.starts.anatomy import anatomy_of
 
 VALUES_AT_ONCE = 2**15  # candidates × rows, to stay in cache
-STRIDE = 3.0  # times a parameter's own size, or in its logarithm, or in radians
+STRIDE = 3.0  # times a parameter's own size, or in its logarithm
 
 
 def fit_linear(rows: Rows, model: Formula, nonlinear: Floats) -> tuple[Floats, Floats, Flags]:
@@ -96,8 +96,9 @@ class Projection:
         return left, noise
 
     def strides(self, position: Floats) -> Floats:
-        own_size = np.where(position == 0, np.inf, np.abs(position))
-        return STRIDE * np.where(self.geometric | self.anatomy.phases, 1.0, own_size)
+        # Far from x = 0, a phase must follow its frequency through any number of turns.
+        own_size = np.where((position == 0) | self.anatomy.phases, np.inf, np.abs(position))
+        return STRIDE * np.where(self.geometric, 1.0, own_size)
 
     def take(self, members: Integers) -> Self:
         some = copy(self)

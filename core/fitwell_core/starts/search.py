@@ -51,14 +51,21 @@ def search(rows: ArrayRows, model: Formula, counts: Integers, given: Floats, kno
         sse = fit_linear(rows, model, ends[:, 0])[1][:, None]
         state = state._replace(minima=Minima(ends, ends, sse, np.zeros(sse.shape, bool)))
     best, is_sure = _run(state, patience=1, seed=0)
-    unsure = np.flatnonzero(~is_sure)
-    for seed, signed in enumerate(_with_like_amplitudes(model, anatomy) if len(unsure) else [], 1):
-        other = _run(blank.take(unsure)._replace(model=signed), patience=0, seed=seed)[0]
-        is_lower = other.sse[:, 0] < best.sse[unsure, 0]
-        put(best, unsure[is_lower], pick(other, is_lower))
+
+    def start_over(members: Integers, variant: Formula, patience: int, seed: int) -> None:
+        if len(members):
+            other = _run(blank.take(members)._replace(model=variant), patience, seed)[0]
+            is_lower = other.sse[:, 0] < best.sse[members, 0]
+            put(best, members[is_lower], pick(other, is_lower))
+
+    for seed, signed in enumerate(_with_like_amplitudes(model, anatomy), 2):
+        start_over(np.flatnonzero(~is_sure), signed, patience=0, seed=seed)
+    if anatomy.is_rugged and not is_sure.all():  # lanes that build on one fit share its mistakes
+        is_unexplained = samples.has_pattern(rows, blank._replace(minima=best).residuals(), sureness=3.0)
+        start_over(np.flatnonzero(~is_sure & is_unexplained), model, patience=1, seed=1)
     theta, origin = (fit_linear(rows, model, values[:, 0])[0] for values in (best.ends, best.origins))
     if len(lost := np.flatnonzero(np.isinf(best.sse[:, 0]))):
-        theta[lost] = blank.take(lost).least_undefined()
+        theta[lost] = origin[lost] = blank.take(lost).least_undefined()
     return Found(plainest(rows, model, theta), origin)
 
 

@@ -144,3 +144,24 @@ def test_both_directions_of_a_lopsided_sigmoid_are_tried():
     for seed in range(20):
         truth = 1, 2, (-1) ** seed * 0.8, 5
         assert_as_good_as_truth(text, x, noisy(curve(text, x, *truth), 0.04, seed), truth)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_two_waves_in_timestamps_come_back_with_phases_in_range(seed):
+    text, truth = "a*sin(w*x+p)+b*cos(2*pi*x/T-q)", (1, 0.011, 2, 0.6, 1900, -1)
+    fit = assert_as_good_as_truth(text, STAMPS, noisy(curve(text, STAMPS, *truth), seed=seed), truth)
+    assert max(abs(fit.values["p"]), abs(fit.values["q"])) <= np.pi
+
+
+@pytest.mark.parametrize("starts", [{"low": 0, "high": 100}, {"hill": -1}])
+def test_given_starts_choose_between_mirror_images(starts):
+    text = "low+(high-low)/(1+(x/ec50)^hill)"
+    fit = solved(model_of(text, **starts), DOSES, noisy(curve(text, DOSES, 3, 90, 2, -1.1)))
+    np.testing.assert_allclose(fit.solution.theta[0], [3, 90, 2, -1.1], rtol=0.4)
+
+
+@pytest.mark.parametrize("text", ["c+a*x^n/(k^n+x^n)", "c+a/(1+b*exp(k*x))", "c+a*exp(-((x-m)/s)^2)"])
+@pytest.mark.parametrize("unit", [1e-9, 1e6])
+def test_noise_that_drives_parameters_to_overflow_still_gives_an_answer(text, unit):
+    ys = np.random.default_rng(0).normal(50, 2, (100, len(DOSES)))
+    assert (solved_together(model_of(text), [(DOSES * unit, y) for y in ys])[1] <= Outcome.DRIFTING).all()
