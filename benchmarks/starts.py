@@ -58,7 +58,7 @@ def attempt(problem: Problem) -> tuple[float, Outcome, float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--first", type=int, default=1_000_000, help="the first seed")
+    parser.add_argument("--first", type=int, default=2_000_007, help="the first seed")
     parser.add_argument("--count", type=int, default=1800)
     parser.add_argument("--misses", action="store_true", help="list the problems that were not solved")
     arguments = parser.parse_args()

@@ -10,13 +10,11 @@ from fitwell_core.arrays import Floats
 from fitwell_core.solvers.batches import pick, put
 from fitwell_core.solvers.levenberg_marquardt import PATIENCE, Descent, Effort, Path, Stop, minimise
 from fitwell_core.solvers.surface import FormulaSurface
-from fitwell_core.starts import samples
-from fitwell_core.starts.projection import Projection, fit_linear, screen
+from fitwell_core.starts.projection import Projection, fit_linear
 
 DIRECT_STEPS = 20
 VALLEY_STEPS = 100
 STINT = 250
-SHRINKINGS = np.outer([1, -1], 0.1 ** np.arange(13)).ravel()
 SETTLING = 1e-8  # in a valley, a step that gains less than this share of the SSE is idle
 NEAR = 1e-7  # the first damping, for a start that is all but a minimum
 
@@ -46,7 +44,6 @@ def descend(surface: FormulaSurface, theta: Floats, effort: Effort, path: Path |
     if not surface.model.is_linear:
         go_on(_follow_valley, Stop.OUT_OF_STEPS, Stop.SETTLED)
         go_on(partial(_follow_valley, keeps_signs=True), Stop.OUT_OF_STEPS)  # exponents now move by their logarithms
-        go_on(_come_back, Stop.SETTLED)
     while go_on(_persevere, Stop.OUT_OF_STEPS):
         pass
     return descent
@@ -58,11 +55,11 @@ def _follow_valley(
     """Variable projection straightens most valleys. Projecting the start is a step too, and plain steps finish."""
     rows, model, start = surface.rows, surface.model, before.theta[:, ~surface.model.linear]
     view = Projection(rows, model, surface.noise, start, keeps_signs)
-    along = Effort(np.clip(effort.steps - 1, 0, VALLEY_STEPS), max(effort.tolerance, 1e-8), SETTLING)
+    along = Effort(np.minimum(effort.steps - 1, VALLEY_STEPS), max(effort.tolerance, 1e-8), SETTLING)
     walked: Path = []
     valley = minimise(view, view.position(start), along, None if path is None else walked)
     theta, sse, _ = fit_linear(rows, model, view.nonlinear(valley.theta))
-    is_lower = (sse < before.sse) & (effort.steps > 0) & (valley.stop != Stop.NOT_FINITE)
+    is_lower = (sse < before.sse) & (valley.stop != Stop.NOT_FINITE)
     theta, steps = np.where(is_lower[:, None], theta, before.theta), is_lower * (valley.steps + 1)
     if path is not None and is_lower[0]:
         positions, sses = zip(*walked, strict=True)
@@ -73,28 +70,6 @@ def _follow_valley(
     after = _resume(surface, theta, effort._replace(steps=left, damping=NEAR), path)
     after.stop[has_settled & (after.stop == Stop.OUT_OF_STEPS)] = Stop.SETTLED
     return after._replace(steps=steps + after.steps, reach=np.fmax(after.reach, valley.reach * (after.reach > 0)))
-
-
-def _come_back(surface: FormulaSurface, before: Descent, effort: Effort, path: Path | None) -> Descent:
-    """Try each parameter smaller by every order of magnitude, and with either sign.
-
-    One that runs away may be heading for a minimum beyond infinity, as k in x/(k + x) does on data that bend upwards.
-    """
-    model, count, is_nonlinear = surface.model, len(before.sse), ~surface.model.linear
-    size = int(is_nonlinear.sum())
-    factors = np.where(np.eye(size, dtype=bool)[:, None], SHRINKINGS[:, None], 1.0).reshape(-1, size)
-    tried = np.clip(before.theta[:, None, is_nonlinear] * factors, model.lower[is_nonlinear], model.upper[is_nonlinear])
-    sample, owners = samples.even(surface.rows, samples.CLOSER_ROWS), np.arange(count).repeat(len(factors))
-    best = screen(sample, model, tried.reshape(-1, size), owners).reshape(count, -1).argmin(1)
-    theta, sse, _ = fit_linear(surface.rows, model, tried[np.arange(count), best])
-
-    after = before._replace(steps=np.zeros(count, int))
-    if len(moved := np.flatnonzero(sse < before.sse * (1 - 1e-6))):
-        some, left = surface.take(moved), np.broadcast_to(effort.steps, count)[moved] - 1
-        landed = minimise(some, theta[moved], effort._replace(steps=0), path)
-        onward = _follow_valley(some, landed, effort._replace(steps=left), path)
-        put(after, moved, onward._replace(steps=onward.steps + 1))
-    return after
 
 
 def _persevere(surface: FormulaSurface, before: Descent, effort: Effort, path: Path | None) -> Descent:

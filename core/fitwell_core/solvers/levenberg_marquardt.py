@@ -42,6 +42,7 @@ class Stop(IntEnum):
     SETTLED = 1  # the slope is not zero, yet steps gain nothing: a kink, or a valley without end
     OUT_OF_STEPS = 2
     NOT_FINITE = 3  # at the start
+    OUT_OF_RANGE = 4  # a later finding: the minimum lies where float64 cannot follow
 
 
 class Effort(NamedTuple):
@@ -167,7 +168,7 @@ def _judge(point: _Point, trial: _Point, pace: _Pace, effort: Effort) -> tuple[_
     damping = pace.damping * np.where(is_brisk, 0.1, np.where(accepted, eased, haste))
     if len(refused := np.flatnonzero(~accepted)):
         # Below |z| / |Dδ|, damping would hardly shorten the step.
-        telling = 0.5 * point.slope / linalg.column_norms(pace.scale * (trial.theta - point.theta))
+        telling = np.fmin(0.5 * point.slope / linalg.column_norms(pace.scale * (trial.theta - point.theta)), 0.1)
         damping = np.where(accepted | (pace.damping > 0.1 * telling), damping, np.fmax(damping, telling))
         trial = put(trial, refused, pick(point, refused)) if len(refused) < len(rate) else point
     haste = np.where(is_brisk, pace.haste, haste)

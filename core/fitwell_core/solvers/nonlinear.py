@@ -18,6 +18,7 @@ from fitwell_core.solvers.solution import History, Solution, SolverOptions, thin
 from fitwell_core.solvers.surface import FormulaSurface, rounding
 from fitwell_core.starts import samples
 from fitwell_core.starts.forms import plainest, with_phases_in_range
+from fitwell_core.starts.runaways import brought_back, needs_nearer_origin
 from fitwell_core.starts.search import search
 from fitwell_core.summary import Summary, summarise
 
@@ -106,9 +107,9 @@ class _Task(NamedTuple):
         attempt = self.approach(found.theta, is_near=True)
         if model.is_linear:
             return attempt
-        # Parameters that have drifted to the edge of float64 may have a value there, and no slope.
-        is_lost = (attempt.descent.stop == Stop.NOT_FINITE) & np.isfinite(found.origin).all(1)
-        attempt = self.retry(attempt, is_lost, lambda some, _: some.approach(found.origin[is_lost]))[0]
+        attempt = self.unstuck(attempt)
+        descent = attempt.descent
+        descent.stop[needs_nearer_origin(sample, model, descent.theta, descent.triangle)] = Stop.OUT_OF_RANGE
         if not np.count_nonzero(is_sampled := rows.counts > samples.SEARCH_ROWS):
             return self.retraced(attempt, plainest(sample, model, found.origin)) if self.keeps_path else attempt
         is_poor = verdict.is_poor(rows, model, self.summary, attempt.descent, self.options)
@@ -119,6 +120,17 @@ class _Task(NamedTuple):
             return some.approach(search(sample, model, some.rows.counts, given, theta).theta, is_near=True)
 
         return self.retry(attempt, is_doubtful, look_closer)[0]
+
+    def unstuck(self, attempt: _Attempt) -> _Attempt:
+        """Where a descent has run away or overflowed, start again from a better point on the way back."""
+        descent = attempt.descent
+        is_stuck = (descent.stop != Stop.STATIONARY) | verdict.has_lost_parameter(descent)
+        if not len(stuck := np.flatnonzero(is_stuck & ~verdict.is_cut_short(descent, self.options))):
+            return attempt
+        theta, sse = brought_back(self.rows.take(stuck), self.model, descent.theta[stuck])
+        is_due = np.zeros(len(is_stuck), bool)
+        is_due[stuck] = is_lower = sse < descent.sse[stuck] * (1 - 1e-6)
+        return self.retry(attempt, is_due, lambda some, _: some.approach(theta[is_lower]))[0]
 
     def retraced(self, attempt: _Attempt, origin: Floats) -> _Attempt:
         """The same fit with a history worth reading: the way down from the candidate that the search picked."""

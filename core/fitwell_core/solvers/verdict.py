@@ -21,42 +21,52 @@ FLAT = 0.1  # of a sum of squares
 
 
 def outcomes(model: Formula, descent: Descent, options: SolverOptions) -> Integers:
-    stop = descent.stop
+    stop, cosine = descent.stop, descent.cosine
     if options.tolerance is None and not np.count_nonzero(stop):
         return np.full(len(stop), Outcome.CONVERGED.value)
-    is_rough, is_endless = descent.cosine > CONVERGED_COSINE, descent.reach > DRIFTING_REACH
+    is_rough, is_endless = cosine > CONVERGED_COSINE, descent.reach > DRIFTING_REACH
     if not anatomy_of(model.compiled).has_corners:  # only the edge of its domain, or of float64, has stopped it
         is_endless |= is_rough
-    is_cut = (stop == Stop.OUT_OF_STEPS) & (options.max_iterations is not None)
+    is_capped = (stop == Stop.OUT_OF_STEPS) & (options.max_iterations is not None)
     cases = {
         Outcome.NOT_EVALUABLE: stop == Stop.NOT_FINITE,
-        Outcome.STOPPED_SHORT: is_rough & (is_cut | ((stop == Stop.STATIONARY) & (options.tolerance is not None))),
+        Outcome.STOPPED_SHORT: is_cut_short(descent, options),
+        Outcome.OUT_OF_RANGE: stop == Stop.OUT_OF_RANGE,
         Outcome.NO_FIT: is_rough & (stop == Stop.OUT_OF_STEPS),
-        Outcome.DRIFTING: is_endless & ~is_cut & (descent.cosine > 1e-6),
+        Outcome.DRIFTING: is_endless & ~is_capped & (cosine > 1e-6),
     }
     return np.select(list(cases.values()), list(cases), Outcome.CONVERGED)
 
 
+def is_cut_short(descent: Descent, options: SolverOptions) -> Flags:
+    """Whether the caller's own limits ended a descent before the minimum."""
+    is_capped = (descent.stop == Stop.OUT_OF_STEPS.value) & (options.max_iterations is not None)
+    is_tolerated = (descent.stop == Stop.STATIONARY.value) & (options.tolerance is not None)
+    return (is_capped | is_tolerated) & (descent.cosine > CONVERGED_COSINE)
+
+
+def has_lost_parameter(descent: Descent) -> Flags:
+    """Whether some parameter has no effect that the others do not have."""
+    upper = descent.triangle[:, :-1, :-1]
+    return np.logical_or.reduce(np.abs(upper.diagonal(0, 1, 2)) <= DEGENERATE * linalg.column_norms(upper), axis=1)
+
+
 def is_poor(rows: Rows, model: Formula, summary: Summary, descent: Descent, options: SolverOptions) -> Flags:
     """Whether a descent failed, lost a parameter or ended flat. One that the caller cut short is not judged."""
-    upper, sse = descent.triangle[:, :-1, :-1], descent.sse
-    norms, amplitudes = linalg.column_norms(upper), anatomy_of(model.compiled).amplitudes
-    is_lost = np.abs(upper.diagonal(0, 1, 2)) <= DEGENERATE * norms
-    is_lost |= amplitudes & ((norms * descent.theta) ** 2 < FLAT * sse[:, None])
-    poor: Flags = is_lost.any(1) | (descent.stop != Stop.STATIONARY.value)
+    term_sizes, sse = linalg.column_norms(descent.triangle[:, :-1, :-1]) * descent.theta, descent.sse
+    has_flat_term = (anatomy_of(model.compiled).amplitudes & (term_sizes**2 < FLAT * sse[:, None])).any(1)
+    poor = (descent.stop != Stop.STATIONARY.value) | has_lost_parameter(descent) | has_flat_term
     if np.count_nonzero(is_weak := sse > (1 - FLAT) * summary.variation):
         weak = np.flatnonzero(is_weak)
         poor[weak] |= _is_flat(rows.take(weak), model, descent.theta[weak])
-    if options.max_iterations is not None or options.tolerance is not None:
-        poor &= outcomes(model, descent, options) != Outcome.STOPPED_SHORT
-    return poor
+    return poor & ~is_cut_short(descent, options) if np.count_nonzero(poor) else poor
 
 
 def is_better(new: Descent, old: Descent, rounding: Floats) -> Flags:
     is_lower = np.sqrt(new.sse) < np.sqrt(old.sse) * (1 - 1e-6) - 1e3 * rounding
     is_rescued = (old.stop > Stop.SETTLED) & (new.stop <= Stop.SETTLED) & (new.sse < old.sse * (1 + 1e-6))
     # Where nothing can be evaluated, the search has found the rows that no start can help.
-    return is_lower | is_rescued | (old.stop == Stop.NOT_FINITE)
+    return is_lower | is_rescued | (old.stop == Stop.NOT_FINITE) | (new.stop == Stop.OUT_OF_RANGE)
 
 
 def reason(descent: Descent, outcome: int, effort: Effort) -> str:
@@ -68,6 +78,11 @@ def reason(descent: Descent, outcome: int, effort: Effort) -> str:
         return (
             "The formula or its slope is infinite or undefined at every start that was tried. "
             "Give starts or bounds at which it is finite, or rescale the inputs."
+        )
+    if outcome == Outcome.OUT_OF_RANGE:
+        return (
+            "The minimum needs a parameter beyond the range of float64, as exp(b*x) does far from x = 0. "
+            "Measure the input from a nearby origin, as in exp(b*(x - 2000))."
         )
     if outcome == Outcome.NO_FIT:
         return (

@@ -39,6 +39,8 @@ class Draws:
         known = np.where(model.linear, 0.0, given)[:, None, None]
         self.values = dict(zip(model.free, np.where(np.isnan(known), ordinary, known), strict=True))
         for _ in range(1 + recipe.is_circular):
+            # A second pass needs the sizes from the first. Its signs would cancel those that it draws again.
+            self.values |= {name: np.abs(self.values[name]) for rule in recipe.rules for name in rule.lever.names}
             self.rng, self.places = np.random.default_rng([self.seed, 1]), {}
             for rule in recipe.rules:
                 self._obey(rule)

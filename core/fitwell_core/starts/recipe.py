@@ -139,7 +139,8 @@ class _Writer:
             return None
         names = {*parameter_names(lever.node), *parameter_names(other)}
         self.is_circular |= not self.read.isdisjoint(lever.names - self.valued)
-        self.read |= names - lever.names - self.valued
+        if demand is not Demand.EXPONENT:  # which looks only at ratios of its base
+            self.read |= names - lever.names - self.valued
         inherited = [self.places[name] for name in names if name in self.places]
         place = min(inherited, default=len(self.rules))
         if demand in (Demand.OFFSET, Demand.UNIT) and not inherited and (varies(other) or varies(lever.node)):

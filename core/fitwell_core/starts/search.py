@@ -65,7 +65,7 @@ def search(rows: ArrayRows, model: Formula, counts: Integers, given: Floats, kno
         start_over(np.flatnonzero(~is_sure & is_unexplained), model, patience=1, seed=1)
     theta, origin = (fit_linear(rows, model, values[:, 0])[0] for values in (best.ends, best.origins))
     if len(lost := np.flatnonzero(np.isinf(best.sse[:, 0]))):
-        theta[lost] = origin[lost] = blank.take(lost).least_undefined()
+        theta[lost] = blank.take(lost).least_undefined()
     return Found(plainest(rows, model, theta), origin)
 
 

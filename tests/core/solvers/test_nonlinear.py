@@ -283,3 +283,13 @@ def test_a_curved_valley_in_a_large_table_costs_few_passes():
     solution = solve_rows(model_of("a*exp(b*x)"), rows)
     assert rows.passes <= 16
     assert solution.theta[0, 1] == pytest.approx(solved("a*exp(b*x)", x, y).values["b"], rel=1e-9)
+
+
+@pytest.mark.parametrize("x", [np.arange(2000.0, 2020), 1.76e9 + 60 * np.arange(20.0)])
+@pytest.mark.parametrize(
+    ("text", "truth"), [("a*exp(b*x)", (1, 0.5)), ("c+a*exp(-x/t)", (1, 3, 2)), (LOGISTIC, (1, 3000, -0.8))]
+)
+def test_a_minimum_that_float64_cannot_hold_is_a_failure(x, text, truth):
+    fit = solved(text, x, noisy(curve(text, np.arange(20.0), *truth)))
+    assert fit.outcome == Outcome.OUT_OF_RANGE
+    assert "origin" in fit.solution.reason

@@ -57,3 +57,9 @@ def test_positions_fall_within_the_data_and_widths_follow_its_span():
     values = drawn("a*exp(-((x-m)/s)^2)", x)
     assert ((values["m"] >= x[0]) & (values["m"] <= x[-1])).mean() > 0.7
     assert 1 < np.median(np.abs(values["s"])) < 50
+
+
+def test_a_recipe_that_takes_two_passes_still_draws_both_signs():
+    text = "a*exp(-(k+q)*x)*exp(-k*x^2)"
+    assert anatomy_of(model_of(text).compiled).recipe.is_circular
+    assert 0.2 < (drawn(text, np.linspace(1, 9, 30))["k"] < 0).mean() < 0.8
