@@ -8,11 +8,11 @@ Format 1 is two strings, which no JSON library rounds or reorders:
 """
 
 import base64
-import json
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
+import orjson
 
 from fitwell_core.curve import Curve, Labels
 from fitwell_core.errors import FitwellError, InvalidError
@@ -26,18 +26,19 @@ MOST_DAYS = 1e7  # more than lie between the years 1 and 9999
 
 
 def to_record(curve: Curve) -> dict[str, Any]:
-    model, labels = curve.model, curve.labels
+    model, (response, weighting, origins) = curve.model, curve.labels
     if isinstance(model, Polynomial):
         shape: dict[str, Any] = {"inputs": model.inputs, "terms": model.terms.terms}
     else:
         assert isinstance(model, Formula)
         shape = {"formula": model.to_record()}
+    labels = {"response": response, "weighting": weighting and list(weighting), "origins": origins}
     scalars = curve.sd, curve.dof, curve.confidence, curve.log_start
     parts: list[Any] = [scalars, curve.low, curve.high, curve.coefficients, curve.theta, curve.root]
     numbers = np.concatenate(parts if curve.null is None else [*parts, curve.null], axis=None, dtype="<f8")
     return {
         "format": FORMAT,
-        "model": json.dumps(shape | labels._asdict()),
+        "model": orjson.dumps(shape | labels).decode(),
         "numbers": base64.b64encode(numbers.data).decode(),
     }
 
@@ -50,7 +51,7 @@ def from_record(record: dict[str, Any]) -> Curve:
         )
     try:
         return _read(*_described(record["model"]), np.frombuffer(base64.b64decode(record["numbers"]), "<f8"))
-    except (FitwellError, ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError):
+    except (FitwellError, ValueError, TypeError, LookupError, AttributeError, OverflowError):
         raise InvalidError(
             "The curve is damaged. Send it back exactly as the fit returned it.", "/curve", code="invalid_curve"
         ) from None
@@ -58,11 +59,11 @@ def from_record(record: dict[str, Any]) -> Curve:
 
 @lru_cache(64)
 def _described(text: str) -> tuple[Terms | Formula, Labels]:
-    fields = json.loads(text)
+    fields = orjson.loads(text)
     shape = Formula.from_record(fields["formula"]) if "formula" in fields else _terms(fields)
     weighting = fields["weighting"] and Weighting(str(fields["weighting"][0]), int(fields["weighting"][1]))
     origins = {str(name): str(origin) for name, origin in fields["origins"].items()}
-    "".join([fields["response"], *shape.inputs, *origins]).encode()  # raises unless every name is sound text
+    _require(all(isinstance(name, str) for name in (fields["response"], *shape.inputs)))
     _require(weighting is None or weighting.power in (-2, -1, 1))
     _require(not any(np.isnat(np.datetime64(origin.removesuffix("Z"), "us")) for origin in origins.values()))
     return shape, Labels(fields["response"], weighting, origins)

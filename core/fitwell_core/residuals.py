@@ -29,7 +29,7 @@ class Residuals(NamedTuple):
 
 def sum_up(block: Block, residuals: Floats) -> Residuals:
     """Measure y − f of one block, and leave it multiplied by √w."""
-    largest = largest_weighted = np.abs(residuals).max(1)
+    largest = largest_weighted = np.maximum.reduce(np.abs(residuals), 1)
     if block.root_weight is not None:
         largest_weighted = np.abs(block.weigh(residuals)).max(1)
     return Residuals(np.vecdot(residuals, residuals), largest, largest_weighted)

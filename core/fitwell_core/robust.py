@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fitwell_core import linalg, progress
-from fitwell_core.arrays import Floats, Integers
+from fitwell_core.arrays import Floats, Integers, if_positive
 from fitwell_core.formula.model import Formula
 from fitwell_core.model import Model
 from fitwell_core.options import Loss
@@ -98,7 +98,7 @@ def noise(rows: Rows, model: Model, theta: Floats, scale: Floats, loss: Loss) ->
     count = rows.counts
     dof = np.maximum(count - model.width, 0)
     factor = 1 + model.width / count * (count * squared_slopes / slopes**2 - 1)
-    return Noise(scale * factor * np.sqrt(squares / np.where(dof, dof, np.nan)) * count / np.abs(slopes), dof)
+    return Noise(scale * factor * np.sqrt(squares / if_positive(dof)) * count / np.abs(slopes), dof)
 
 
 def without_outliers(fit: Fit) -> Rows:

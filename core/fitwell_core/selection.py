@@ -92,7 +92,7 @@ def score_degrees(rows: Rows, shape: AutoDegree, has_sigma: bool) -> Scores:
             sse[members, place] += np.vecdot(missed, missed)
             rank[members, place] = spectrum.rank
     is_open[:, 1:] &= np.diff(rank) > 0
-    bic = statistics.criteria(counts, rank.T, sse.T, summary, has_sigma)[2].T
+    bic = statistics.criteria(counts, rank.T, sse.T, summary.energy, summary.log_weight, has_sigma)[2].T
     return Scores(np.array(degrees), np.where(is_open, sse, np.nan), np.where(is_open, bic, np.nan))
 
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fitwell_core.arrays import Floats, Integers
+from fitwell_core.arrays import Floats, Integers, if_positive, per_member
 from fitwell_core.distributions import interval_factor, two_sided_p
 from fitwell_core.formula.model import Formula
 from fitwell_core.model import Model
@@ -15,6 +15,7 @@ from fitwell_core.summary import Summary
 
 # An SSE below this share of Σw·y² is rounding, and one model cannot be preferred to another on it.
 ROUNDING_SSE = 1e-27
+LOG_2PI = float(np.log(2 * np.pi))
 
 
 class Statistics(NamedTuple):
@@ -55,40 +56,34 @@ class Estimates(NamedTuple):
 def describe(
     counts: Integers, summary: Summary, residuals: Residuals, spectrum: Spectrum, is_centred: bool, options: FitOptions
 ) -> Statistics:
-    sse, dof = residuals.sse, counts - spectrum.rank
-    total = summary.variation if is_centred else summary.energy
-    total = np.where(total > ROUNDING_SSE * 1e-3 * summary.energy, total, np.nan)
-    variance = sse / np.where(dof > 0, dof, np.nan)
-    # A robust loss has no likelihood to compare.
-    likely_sse = sse if options.loss == "squared" else sse * np.nan
-    return Statistics(
-        counts,
-        spectrum.rank,
-        dof,
-        sse,
-        np.sqrt(sse / counts),
-        np.sqrt(variance),
-        residuals.largest,
-        1 - sse / total,
-        1 - variance * (counts - is_centred) / total,
-        *criteria(counts, spectrum.rank, likely_sse, summary, options.has_sigma),
-        spectrum.condition,
+    rows, rank, sse, variation, energy, log_weight = per_member(
+        counts, spectrum.rank, residuals.sse, summary.variation, summary.energy, summary.log_weight
     )
+    total = variation if is_centred else energy
+    total = total + 0 * if_positive(total - 1e-3 * ROUNDING_SSE * energy)
+    variance = sse / if_positive(rows - rank)
+    likely_sse = sse if options.loss == "squared" else sse * np.nan  # a robust loss has no likelihood to compare
+    measures = (sse / rows) ** 0.5, variance**0.5, 1 - sse / total, 1 - variance * (rows - is_centred) / total
+    scores = criteria(rows, rank, likely_sse, energy, log_weight, options.has_sigma)
+    rmse, sd, r_squared, adjusted, aic, aicc, bic = np.array(measures + scores).reshape(7, -1)
+    return Statistics(
+        counts, spectrum.rank, counts - spectrum.rank, residuals.sse, rmse, sd, residuals.largest,
+        r_squared, adjusted, aic, aicc, bic, spectrum.condition,
+    )  # fmt: skip
 
 
 def criteria(
-    counts: Integers, rank: Integers, sse: Floats, summary: Summary, has_sigma: bool
+    rows: Integers, rank: Integers, sse: Floats, energy: Floats, log_weight: Floats, has_sigma: bool
 ) -> tuple[Floats, Floats, Floats]:
     """AIC, AICc and BIC from the Gaussian likelihood. Unless σ is known, the variance counts as a parameter."""
     if has_sigma:
-        parameters, deviance = rank, sse + counts * np.log(2 * np.pi)
+        parameters, deviance = rank, sse + rows * LOG_2PI - log_weight
     else:
-        variance = np.maximum(sse, ROUNDING_SSE * summary.energy + 1e-300) / counts
-        parameters, deviance = rank + 1, counts * (np.log(variance) + (np.log(2 * np.pi) + 1))
-    deviance -= summary.log_weight
-    aic, spare = deviance + 2 * parameters, counts - parameters - 1
-    aicc = aic + 2 * parameters * (parameters + 1) / np.where(spare > 0, spare, np.nan)
-    return aic, aicc, deviance + parameters * np.log(counts)
+        variance = np.maximum(sse, ROUNDING_SSE * energy + 1e-300) / rows
+        parameters, deviance = rank + 1, rows * (np.log(variance) + (LOG_2PI + 1)) - log_weight
+    aic = deviance + 2 * parameters
+    aicc = aic + 2 * parameters * (parameters + 1) / if_positive(rows - parameters - 1)
+    return aic, aicc, deviance + parameters * np.log(rows)
 
 
 def noise_of(statistics: Statistics, has_sigma: bool) -> Noise:
@@ -115,5 +110,6 @@ def estimate(model: Model, values: Floats, spectrum: Spectrum, noise: Noise, con
 def covariance(model: Model, spectrum: Spectrum, noise: Noise, errors: Floats) -> Floats:
     """Of the first member's reported coefficients, whose standard errors are `errors`."""
     root = model.conversion[0] @ spectrum.inverse[0] * noise.sd[0]
-    root[np.isnan(errors)] = np.nan
+    if spectrum.null is not None:
+        root[np.isnan(errors)] = np.nan
     return root @ root.T

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fitwell_core.arrays import Floats, Integers
+from fitwell_core.arrays import Floats, Integers, by_member
 from fitwell_core.rows import Block, Rows
 
 
@@ -41,19 +41,19 @@ def summarise(rows: Rows) -> Summary:
 
 
 def _of_block(block: Block) -> Summary:
-    columns = np.array((*block.inputs, block.y))
+    columns, (members, length) = np.array((*block.inputs, block.y)), block.y.shape
     # Measured from its first value, a constant response has a variation of exactly zero.
-    first = block.y[:, 0]
-    centred = block.y - first[:, None]
+    centred = block.y - by_member(block.y, 0)
     if block.root_weight is None:
-        total, log_weight = np.full(len(first), float(centred.shape[1])), np.zeros(len(first))
-        shift = centred.sum(1) / total
+        log_weight = np.zeros(members)
+        total = log_weight + length
+        shift = np.add.reduce(centred, 1, keepdims=True) / length
     else:
         weight = block.root_weight**2
         total, log_weight = weight.sum(1), np.log(np.where(weight > 0, weight, 1.0)).sum(1)
-        shift = np.vecdot(weight, centred) / np.where(total > 0, total, 1.0)
-    centred -= shift[:, None]
+        shift = (np.vecdot(weight, centred) / np.where(total > 0, total, 1.0))[:, None]
+    centred -= by_member(shift, 0)
     block.weigh(centred)
-    mean, variation = first + shift, np.vecdot(centred, centred)
+    mean, variation = block.y[:, 0] + shift[:, 0], np.vecdot(centred, centred)
     low, high = np.minimum.reduce(columns, 2).T, np.maximum.reduce(columns, 2).T
     return Summary(low, high, total, mean, variation, variation + total * mean * mean, log_weight)

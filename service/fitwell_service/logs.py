@@ -40,5 +40,8 @@ def configure(level: str) -> None:
     warnings.showwarning = _log_warning
 
 
-def _log_warning(_message: Warning | str, category: type[Warning], filename: str, lineno: int, *_: Any) -> None:
+def _log_warning(
+    message: Warning | str, category: type[Warning], filename: str, lineno: int, *_: Any, **__: Any
+) -> None:
+    """Without its message, which may quote data."""
     logging.getLogger(__name__).warning("%s at %s:%d", category.__name__, filename, lineno)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from fitwell_core.arrays import Flags, Floats
+from fitwell_core.arrays import Flags, Floats, by_member
 from fitwell_core.diagnostics.finding import FALSE_ALARM, Finding, RowNamer, listing
 from fitwell_core.diagnostics.sample import Sample
 from fitwell_core.distributions import critical_t, tabulated
@@ -60,7 +60,7 @@ def _axes(fit: Fit, sample: Sample) -> list[_Axis]:
     axes = []
     for i, values in enumerate(sample.block.inputs[:MOST_INPUTS]):
         lacking = len(model.terms.powers[i].used) if isinstance(model, Polynomial) else model.width // len(model.inputs)
-        axes.append(_Axis(values, low[:, i, None], high[:, i, None], max(lacking, 1)))
+        axes.append(_Axis(values, by_member(low, i), by_member(high, i), max(lacking, 1)))
     if len(axes) > 1:
         axes.append(_Axis(fitted, fitted.min(1, keepdims=True), fitted.max(1, keepdims=True), 2))
     return axes
@@ -95,7 +95,8 @@ def _hold_a_bend(fit: Fit, sample: Sample, axes: list[_Axis], residuals: Floats,
     fresh = whole - followed @ followed.mT
     sizes, overlap = fresh.diagonal(0, 1, 2)[:, :-1], fresh[:, -1, :-1]
     least = sse * _least_bend(fit.statistics.dof, len(axes))
-    return ((overlap * overlap > sizes * least[:, None]) & (sizes > 1e-6 * whole.diagonal(0, 1, 2)[:, :-1])).any(1)
+    is_telling = (overlap * overlap > sizes * least[:, None]) & (sizes > 1e-6 * whole.diagonal(0, 1, 2)[:, :-1])
+    return np.logical_or.reduce(is_telling, 1)
 
 
 @tabulated

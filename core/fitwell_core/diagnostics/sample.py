@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from fitwell_core.arrays import per_member
 from fitwell_core.result import Fit
 
 # Enough to show a misfit of a twentieth of the noise. They come in runs, so that neighbours can be compared.
@@ -21,5 +22,6 @@ class Sample:
         # (B, p, n): over all the rows, an orthonormal basis of what the model can follow.
         self.span = fit.spectrum.inverse.mT @ block.weigh(self.jacobian).transpose(1, 0, 2)
         # An SSE this small beside the signal is the rounding of exact data, whatever its pattern.
-        self.rounding = 1e-12 * fit.summary.variation + 1e-26 * fit.summary.energy
+        variation, energy = per_member(fit.summary.variation, fit.summary.energy)
+        self.rounding = 1e-12 * variation + 1e-26 * energy
         self.is_noisy = fit.statistics.sse > self.rounding

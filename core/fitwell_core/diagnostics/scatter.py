@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import special
 
-from fitwell_core.arrays import Floats
+from fitwell_core.arrays import Floats, per_member
 from fitwell_core.diagnostics.finding import FALSE_ALARM, MOST_NAMED, Finding, RowNamer, listing
 from fitwell_core.diagnostics.sample import Sample
 from fitwell_core.distributions import critical_t, tabulated
@@ -20,28 +20,22 @@ def no_better_than_constant(fit: Fit, _: Sample) -> Finding | None:
     model, statistics = fit.model, fit.statistics
     if not model.inputs or model.width == 0 or (isinstance(model, Polynomial) and model.names == ("1",)):
         return None
-    extra, variation = np.maximum(statistics.rank - 1, 1), fit.summary.variation
-    unexplained = np.minimum(statistics.sse / variation, 1.0)
-    chance = special.betainc(0.5 * statistics.dof, 0.5 * extra, unexplained)  # that noise alone leaves so little
-    level = 0.05 if model.is_linear else _searched_level(statistics.rows)
-    is_better = chance < level
-    if np.count_nonzero(is_better) < len(is_better):
-        is_close = unexplained < 0.02
-        is_better |= (is_close & (chance < 0.05)) | (statistics.dof == 0)
-        if fit.options.has_sigma:
-            is_better |= is_close & (special.chdtrc(extra, variation - statistics.sse) < level)
+    rows, rank, sse, variation, energy = per_member(
+        statistics.rows, statistics.rank, statistics.sse, fit.summary.variation, fit.summary.energy
+    )
+    extra, unexplained = rank - 1 + (rank < 2), sse / variation
+    chance = special.betainc(0.5 * (rows - rank), 0.5 * extra, unexplained)  # that noise alone leaves so little
+    is_close, is_telling = unexplained < 0.02, (chance < 0.5 / rows**2.0) | model.is_linear
+    is_better = ((chance < 0.05) & (is_telling | is_close)) | (rows == rank)
+    if fit.options.has_sigma:
+        is_better |= is_close & (special.chdtrc(extra, variation - sse) < FALSE_ALARM)
     return Finding(
-        ~is_better | (variation <= 1e-30 * fit.summary.energy),
+        np.array(~is_better | (variation <= 1e-30 * energy), ndmin=1),
         lambda _: (
             "The curve explains the response no better than its mean does, beyond chance. Do not rely on the "
             "coefficients: the data may be flat or too few, or the model wrong."
         ),
     )
-
-
-@tabulated
-def _searched_level(rows: Floats) -> Floats:
-    return np.minimum(0.05, 0.5 / rows**2.0)
 
 
 def sigma_mismatch(fit: Fit, _: Sample) -> Finding | None:
@@ -71,7 +65,7 @@ def outliers(fit: Fit, sample: Sample) -> Finding | None:
     if fit.robustness:
         limit = of_scale * fit.robustness.scale
     else:
-        sizes /= np.sqrt((1 + 1e-8) - np.einsum("bpn,bpn->bn", sample.span, sample.span))
+        sizes /= np.sqrt((1 + 1e-8) - np.add.reduce(sample.span * sample.span, 1))
         limit, by_median = of_squares * np.sqrt(fit.statistics.sse), of_median * median(sizes, sample.counts)
         np.minimum(limit, by_median, out=limit, where=by_median > 1e-3 * limit)
 
@@ -86,7 +80,7 @@ def outliers(fit: Fit, sample: Sample) -> Finding | None:
             "if the noise grows with the response, use weights."
         )
 
-    largest = sizes.max(1)
+    largest = np.maximum.reduce(sizes, 1)
     if sample.is_partial:
         whole = measure(fit.rows, fit.model, fit.solution.theta) if fit.robustness else fit.residuals
         largest = np.maximum(largest, whole.largest_weighted)

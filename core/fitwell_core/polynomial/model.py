@@ -11,7 +11,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from fitwell_core.arrays import EPSILON, Flags, Floats, Integers
+from fitwell_core.arrays import EPSILON, Flags, Floats, Integers, by_member
 from fitwell_core.formula.tree import Expr
 from fitwell_core.polynomial.terms import Term, Terms
 from fitwell_core.polynomial.written import Scaling, centred_form, chebyshev_form, raw_form
@@ -28,10 +28,11 @@ class Polynomial:
         """`low` and `high`, (B, k), are the ranges of the inputs."""
         self.terms, self.low, self.high = terms, low, high
         self.inputs, self.names, self.width = terms.inputs, terms.names, len(terms)
-        self.centre, half = low / 2 + high / 2, high / 2 - low / 2
-        reach = np.maximum(-low, high)
-        self.reach = reach + (reach == 0)
-        self.half_width = np.where(half > 0, half, self.reach)
+        half_low, half_high = 0.5 * low, 0.5 * high
+        self.centre, self.half_width, self.reach = half_high + half_low, half_high - half_low, np.maximum(-low, high)
+        if np.count_nonzero(self.half_width) < self.half_width.size:  # an input that never changes
+            self.reach = self.reach + (self.reach == 0)
+            self.half_width = np.where(self.half_width > 0, self.half_width, self.reach)
         self._plan = _plan(terms)
 
     def take(self, members: Integers) -> Self:
@@ -66,8 +67,8 @@ class Polynomial:
         before: Floats | float = 1.0
         if used[0]:
             before = np.power(x / self.reach[:, i, None], used[0], columns.pop(0))
-        last = np.subtract(x, self.centre[:, i, None], columns[0])
-        last /= self.half_width[:, i, None]
+        last = np.subtract(x, by_member(self.centre, i), columns[0])
+        last /= by_member(self.half_width, i)
         twice = last + last
         if used[0]:
             last *= before
@@ -90,7 +91,7 @@ class Polynomial:
         for i, (used, can_centre) in enumerate(self.terms.powers):
             having, places = plan.having[i], exponents[:, i] - used[0]
             if can_centre:
-                share = _chebyshev_in_powers(len(used), centre[:, i, None], half_width[:, i, None])
+                share = _chebyshev_in_powers(len(used), len(centre), by_member(centre, i), by_member(half_width, i))
                 share = share.take(places, 1).take(places[having], 2)
                 matrix[:, :, having] *= share / reach[:, i, None, None] ** used[0] if used[0] else share
             else:
@@ -154,17 +155,13 @@ def _combine(basis: Floats, theta: Floats) -> Floats:
     return theta @ basis[:, 0] if len(theta) == 1 else np.einsum("bp,pbn->bn", theta, basis)
 
 
-def _chebyshev_in_powers(count: int, centre: Floats, half_width: Floats) -> Floats:
+def _chebyshev_in_powers(count: int, members: int, centre: Floats, half_width: Floats) -> Floats:
     """(B, count, count): column j holds the coefficients of Tⱼ((u − centre)/half_width) in powers of u."""
-    table = np.zeros((count, len(centre), count))
-    table[0, :, 0] = 1.0
-    slope = 2 / half_width
-    offset = -centre * slope
-    for j in range(1, count):
+    table = np.zeros((count, members, count))
+    slope, offset = 2 / half_width, -2 * (centre / half_width)
+    table[0, :, 0], table[1:2, :, :1], table[1:2, :, 1:2] = 1.0, offset / 2, slope / 2
+    for j in range(2, count):
         current = np.multiply(table[j - 1], offset, table[j])
+        current -= table[j - 2]
         current[:, 1:] += table[j - 1, :, :-1] * slope
-        if j == 1:
-            current /= 2
-        else:
-            current -= table[j - 2]
     return table.transpose(1, 2, 0)

@@ -10,7 +10,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from fitwell_core.arrays import EPSILON, Floats
+from fitwell_core.arrays import EPSILON, Floats, per_member
 from fitwell_core.polynomial.model import Polynomial
 from fitwell_core.polynomial.terms import Term, Terms
 from fitwell_core.rank import Spectrum
@@ -31,7 +31,8 @@ def raw_coefficients(rows: Rows, model: Polynomial, theta: Floats, spectrum: Spe
     spread = conversion @ spectrum.inverse
     unit_error = np.sqrt(np.vecdot(spread, spread))
     # What rounding in the basis does to each raw coefficient, through the fitted values and through the residuals.
-    error = EPSILON * unit_error * (spectrum.largest * np.abs(theta).max(1) + np.sqrt(sse))[:, None]
+    largest, size, squares = per_member(spectrum.largest, np.maximum.reduce(np.abs(theta), 1), sse)
+    error = (unit_error.T * (EPSILON * (largest * size + squares**0.5))).T
     if len(theta) * rows.counts[-1] * model.width <= CHEAP_CELLS:
         is_needed = error > LAST_DIGITS * np.abs(raw)
     else:

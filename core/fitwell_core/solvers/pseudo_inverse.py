@@ -22,15 +22,16 @@ from fitwell_core.solvers.solution import History, Outcome, Solution, SolverOpti
 
 def solve(rows: Rows, model: Model, options: SolverOptions) -> Solution:
     members = len(rows.counts)
-    triangle = linalg.factor(rows, model, np.zeros((members, model.width)))
+    origin = np.zeros((members, model.width))
+    triangle = linalg.factor(rows, model, origin)
     spectrum = decompose(triangle, model, rows.counts)
     theta, shortest = np.matvec(spectrum.inverse, triangle[:, :-1, -1]), None
     if spectrum.null is not None:
         theta, shortest = least_norm(theta, triangle, model, spectrum)
     theta, residuals = _corrected(rows, model, theta, spectrum)
 
-    outcome = np.where(np.isfinite(residuals.sse), Outcome.CONVERGED.value, Outcome.NOT_EVALUABLE.value)
-    solution = Solution(theta, triangle, outcome, np.ones(members, int), "Solved exactly.", residuals=residuals)
+    converged = np.zeros(members, int)
+    solution = Solution(theta, triangle, converged, converged + 1, "Solved exactly.", residuals=residuals)
     if isinstance(model, Polynomial):
         solution.spectrum = spectrum
         solution.coefficients = raw_coefficients(rows, model, theta, spectrum, residuals.sse)
@@ -38,9 +39,10 @@ def solve(rows: Rows, model: Model, options: SolverOptions) -> Solution:
             np.copyto(solution.coefficients, shortest, where=~np.isnan(shortest))
     else:
         solution.coefficients = model.coefficients(theta)
+        solution.outcome[~np.isfinite(residuals.sse)] = Outcome.NOT_EVALUABLE
     if options.history_points:
         before = triangle[0, :, -1] @ triangle[0, :, -1]
-        path = np.concatenate((model.coefficients(0 * theta), solution.coefficients))
+        path = np.concatenate((model.coefficients(origin), solution.coefficients))
         solution.history = History(np.arange(2), np.array([before, residuals.sse[0]]), path)
     return solution
 
@@ -52,7 +54,8 @@ def _corrected(rows: Rows, model: Model, theta: Floats, spectrum: Spectrum) -> t
         if is_last:
             break
         # Past this condition number the correction is less accurate than what it corrects.
-        gain[spectrum.condition > 1e7] = 0.0
+        if np.count_nonzero(is_delicate := spectrum.condition > 1e7):
+            gain[is_delicate] = 0.0
         theta = theta + np.matvec(spectrum.inverse, gain)
         if not np.count_nonzero(np.vecdot(gain, gain) > 1e-12 * residuals.sse):
             break

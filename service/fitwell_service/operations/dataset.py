@@ -73,8 +73,9 @@ def common_length(table: Table, lengths: dict[str, int]) -> int:
 
 
 def usable_rows(columns: Columns, weighting: Weighting | None) -> Flags:
-    is_usable = np.ones(columns.length, bool)
-    for column in columns.values.values():
+    first, *others = columns.values.values()
+    is_usable = first == first
+    for column in others:
         is_usable &= column == column
     if weighting and weighting.power == WEIGHT_POWER:
         is_usable &= columns.values[weighting.column] != 0
@@ -107,7 +108,7 @@ def check_weights(table: Table, columns: Columns, plan: Plan, is_usable: Flags) 
 
 def block_of(columns: Columns, plan: Plan, is_usable: Flags) -> Block:
     """A batch of one. Where no row is dropped, no column is copied."""
-    numbers = np.flatnonzero(is_usable)
+    numbers = is_usable.nonzero()[0]
     kept: Any = slice(None) if len(numbers) == columns.length else numbers
     values = {name: columns.values[name][kept][None] for name in plan.columns}
     root_weight = plan.weighting.root_weight(values[plan.weighting.column]) if plan.weighting else None

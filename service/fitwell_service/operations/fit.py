@@ -128,7 +128,7 @@ def _estimates(result: Fit) -> Answer:
         "coefficients": [dict(zip(fields, row, strict=True)) for row in zip(result.model.names, *rows, strict=True)],
         "covariance": statistics.covariance(result.model, result.spectrum, result.noise, estimates.std_error[0]),
         "statistics": {
-            **{name: values.item() for name, values in zip(described._fields, described, strict=True)},
+            **dict(zip(described._fields, map(np.ndarray.item, described), strict=True)),
             "r_squared_centred": result.is_centred,
         },
     }

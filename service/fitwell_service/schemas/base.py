@@ -39,7 +39,7 @@ def _fault(problem: ErrorDetails, document: Any) -> Fault:
     """Pydantic's location also holds the tags of unions, which are not in the document."""
     path: list[str | int] = []
     for place, step in enumerate(problem["loc"], 1):
-        if (isinstance(document, dict) and step in document) or (isinstance(document, list) and isinstance(step, int)):
+        if step in (range(len(document)) if type(document) is list else document if type(document) is dict else ()):
             document = document[step]
         elif problem["type"] != "missing" or place < len(problem["loc"]):
             continue

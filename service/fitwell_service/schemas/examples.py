@@ -42,7 +42,7 @@ _SURFACE = {
 }
 _DOSES = [dose for dose in (0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100) for _ in range(2)]
 _WELLS = [(name, dose, ec50) for name, ec50 in (("A-101", 0.4), ("A-102", 3.0)) for dose in _DOSES]
-_PLATE = {
+_PLATE: dict[str, list[Any]] = {
     "compound": [name for name, _, _ in _WELLS],
     "dose": [dose for _, dose, _ in _WELLS],
     "response": _noisy((_response(dose, ec50) for _, dose, ec50 in _WELLS), 2.5, 3),
