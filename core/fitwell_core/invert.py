@@ -45,6 +45,8 @@ def invert(curve: Curve, targets: Floats, start: float, stop: float, is_predicti
 
         return height
 
+    given_order = np.argsort(targets)
+    targets = targets[given_order]
     knots = _knots(value, start, stop, float(curve.low[0]), float(curve.high[0]))
     turned, heights = _with_turns(value, knots)
     if not np.isfinite(heights).any():
@@ -54,12 +56,14 @@ def invert(curve: Curve, targets: Floats, start: float, stop: float, is_predicti
     reach, at_roots = (float(finite.min()), float(finite.max())), curve.predict([roots])
     width = at_roots.prediction if is_prediction else at_roots.confidence
     if width is None:
-        return Roots(owner, roots, roots * np.nan, roots * np.nan, reach, False)
-    ends = [_crossings(edge(side), *_with_turns(edge(side), knots), targets) for side in (-1, 1)]
-    lower, upper = _neighbours(owner, roots, *(np.concatenate(part) for part in zip(*ends, strict=True)))
-    is_exact = width <= 1e-13 * np.maximum(np.abs(targets[owner]), np.median(np.abs(finite)))
-    lower, upper = (np.where(is_exact, roots, np.where(np.isnan(width), np.nan, end)) for end in (lower, upper))
-    return Roots(owner, roots, lower, upper, reach, True)
+        lower = upper = roots * np.nan
+    else:
+        ends = [_crossings(edge(side), *_with_turns(edge(side), knots), targets) for side in (-1, 1)]
+        lower, upper = _neighbours(owner, roots, *(np.concatenate(part) for part in zip(*ends, strict=True)))
+        is_exact = width <= 1e-13 * np.maximum(np.abs(targets[owner]), np.median(np.abs(finite)))
+        lower, upper = (np.where(is_exact, roots, np.where(np.isnan(width), np.nan, end)) for end in (lower, upper))
+    order = np.lexsort((roots, given_order[owner]))
+    return Roots(given_order[owner][order], roots[order], lower[order], upper[order], reach, width is not None)
 
 
 def _knots(function: Function, start: float, stop: float, low: float, high: float) -> Floats:
@@ -102,7 +106,7 @@ def _with_turns(function: Function, knots: Floats) -> tuple[Floats, Floats]:
 
 
 def _crossings(function: Function, knots: Floats, heights: Floats, targets: Floats) -> tuple[Integers, Floats]:
-    """Each place where the function takes a target, as the target's index and the input."""
+    """Each place where the function takes one of the sorted targets, as the target's index and the input."""
     before, after = heights[:-1], heights[1:]
     # A cell owns the targets from its first height up to, but not including, its last.
     short_of_after = np.where((after == before) | np.isinf(after), np.nan, np.nextafter(after, before))
@@ -115,21 +119,18 @@ def _crossings(function: Function, knots: Floats, heights: Floats, targets: Floa
     beyond = np.r_[np.nextafter(top, outward * np.inf)[:-1], top[-1]]
     tip, grazer = _targets_between(beyond, beyond + outward * 16 * EPSILON * np.abs(top), targets)
 
-    owner, roots = np.r_[owner[is_root], grazer], np.r_[roots[is_root], knots[tips[tip]]]
-    order = np.lexsort((roots, owner))
-    return owner[order], roots[order]
+    return np.r_[owner[is_root], grazer], np.r_[roots[is_root], knots[tips[tip]]]
 
 
 def _targets_between(one: Floats, other: Floats, targets: Floats) -> tuple[Integers, Integers]:
     """Every pair of a closed interval, given by its ends in either order, and a target within it."""
-    order = np.argsort(targets, kind="stable")
-    first = np.searchsorted(targets, np.minimum(one, other), "left", order)
-    last = np.searchsorted(targets, np.maximum(one, other), "right", order)
+    first = np.searchsorted(targets, np.minimum(one, other), "left")
+    last = np.searchsorted(targets, np.maximum(one, other), "right")
     counts = np.where(np.isfinite(one + other), last - first, 0)
     if counts.sum() > MOST_ROOTS:
         raise LimitError(f"There are more than {MOST_ROOTS:,} roots. Send fewer values or a narrower range.", "/values")
     interval = np.repeat(np.arange(len(counts)), counts)
-    return interval, order[np.arange(len(interval)) - np.repeat(np.cumsum(counts) - counts - first, counts)]
+    return interval, np.arange(len(interval)) - np.repeat(np.cumsum(counts) - counts - first, counts)
 
 
 def _narrow(
@@ -155,7 +156,7 @@ def _narrow(
 
 def _neighbours(owner: Integers, roots: Floats, end_owner: Integers, ends: Floats) -> tuple[Floats, Floats]:
     """For each root, the nearest ends below and above it that belong to the same target."""
-    keys = np.sort(np.append(end_owner + 1j * ends, (-1, np.inf)))  # complex numbers sort by real, then imaginary part
+    keys = np.sort(np.append(end_owner + 1j * ends, (-1, np.inf)), kind="stable")  # by real, then imaginary part
     place = np.searchsorted(keys, owner + 1j * roots)
     below, above = keys[place - 1], keys[place]
     return np.where(below.real == owner, below.imag, np.nan), np.where(above.real == owner, above.imag, np.nan)

@@ -183,7 +183,7 @@ def _undisturbed_start(sample: ArrayRows, model: Formula, plain: Solution) -> tu
 
 def _without_spikes(block: Block, counts: Integers) -> Floats:
     """Hampel's filter: y, with a value far from the median of its five neighbours in x replaced by that median."""
-    order = in_order(block, block.inputs[0])
+    order = in_order(block, block.inputs[0] - block.inputs[0].min(1, keepdims=True))
     y, places = np.take_along_axis(block.y, order, 1), np.arange(order.shape[1])
     first = np.clip(places - 2, 0, np.maximum(counts - 5, 0)[:, None])
     window = [np.take_along_axis(y, np.minimum(first + offset, counts[:, None] - 1), 1) for offset in range(5)]

@@ -125,6 +125,11 @@ def test_a_refusal_points_at_the_field_and_names_the_cause(api, change, pointer,
     assert words in problem["detail"]
 
 
+def test_a_nested_column_is_refused_beside_a_curve(api):
+    problem = api.refusal("predict", curve=api.call("fit", **LINE)["curve"], at={"x": [1, [2]]})
+    assert problem["errors"][0]["pointer"] == "/at/x/1"
+
+
 def test_limits_are_settings():
     with serving(max_terms=5, max_work=100, max_answer_cells=900) as server:
         api = Api(server.client)
@@ -139,7 +144,7 @@ def test_limits_are_settings():
         lambda curve: {"numbers": curve["numbers"][:-12]},
         lambda curve: {"numbers": "é"},
         lambda curve: {"model": curve["model"][:-1]},
-        lambda curve: {"model": curve["model"].replace("[0, 1]", "[1, 1]")},
+        lambda curve: {"model": curve["model"].replace("[0,1]", "[1,1]")},
         lambda curve: {"model": curve["model"].replace('"y"', "7")},
         lambda curve: {"model": curve["model"].replace("{}", '{"x": "soon"}')},
         lambda curve: {"model": "[" * 100_000},

@@ -89,7 +89,7 @@ def poorly_determined(fit: Fit, sample: Sample) -> Finding:
             "Add rows over a wider range, fix a parameter, or use a simpler model."
         )
 
-    return Finding(np.logical_or(has_no_dof, is_poor.any(1)), message)
+    return Finding(has_no_dof | np.logical_or.reduce(is_poor, 1), message)
 
 
 def at_bound(fit: Fit, _: Sample) -> Finding | None:

@@ -19,9 +19,7 @@ MOST_INPUTS = 8  # along which residuals are examined
 class _Axis(NamedTuple):
     """A direction to look along."""
 
-    values: Floats  # (B, n)
-    low: Floats  # (B, 1)
-    high: Floats
+    places: Floats  # (B, n) from 0 to 1
     degree: int  # the lowest that the model lacks
 
 
@@ -37,7 +35,7 @@ def lack_of_fit(fit: Fit, sample: Sample) -> Finding:
     is_serial = _roughness(residuals, sample) < squares * _least_roughness(sample.counts, 1)
     is_patterned = _hold_a_bend(fit, sample, axes, residuals, sse) if axes else np.zeros_like(is_serial)
     for axis in axes:
-        ordered = rearranged(residuals, in_order(sample.block, axis.values))
+        ordered = rearranged(residuals, in_order(sample.block, axis.places))
         is_patterned |= _roughness(ordered, sample) < squares * _least_roughness(sample.counts, len(axes))
 
     def message(_: RowNamer) -> str:
@@ -60,10 +58,14 @@ def _axes(fit: Fit, sample: Sample) -> list[_Axis]:
     axes = []
     for i, values in enumerate(sample.block.inputs[:MOST_INPUTS]):
         lacking = len(model.terms.powers[i].used) if isinstance(model, Polynomial) else model.width // len(model.inputs)
-        axes.append(_Axis(values, by_member(low, i), by_member(high, i), max(lacking, 1)))
+        axes.append(_Axis(_places(values, by_member(low, i), by_member(high, i)), max(lacking, 1)))
     if len(axes) > 1:
-        axes.append(_Axis(fitted, fitted.min(1, keepdims=True), fitted.max(1, keepdims=True), 2))
+        axes.append(_Axis(_places(fitted, fitted.min(1, keepdims=True), fitted.max(1, keepdims=True)), 2))
     return axes
+
+
+def _places(values: Floats, low: Floats, high: Floats) -> Floats:
+    return (values - low) / (high - low + 5e-324)
 
 
 def _roughness(residuals: Floats, sample: Sample) -> Floats:
@@ -82,9 +84,9 @@ def _least_roughness(count: Floats, tries: int) -> Floats:
 def _hold_a_bend(fit: Fit, sample: Sample, axes: list[_Axis], residuals: Floats, sse: Floats) -> Flags:
     """The t test for adding one more term: each of the next two Chebyshev polynomials along each axis."""
     probes = np.empty((2 * len(axes) + 1, *residuals.shape))
-    for place, (values, low, high, degree) in enumerate(axes):
+    for place, (places, degree) in enumerate(axes):
         # Any probe makes a valid test, so float32, whose trigonometry is ten times faster, will do.
-        half_angle = np.arccos(np.sqrt((values - low) / (high - low), dtype=np.float32))
+        half_angle = np.arccos(np.sqrt(places, dtype=np.float32))
         np.cos(half_angle * (2 * degree), probes[2 * place])
         np.cos(half_angle * (2 * degree + 2), probes[2 * place + 1])
     sample.block.weigh(probes[:-1])

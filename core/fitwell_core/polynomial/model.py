@@ -59,7 +59,7 @@ class Polynomial:
         """One column for each power of input i above zero."""
         used, can_centre = self.terms.powers[i]
         if not can_centre or len(used) == 1:
-            scaled, previous, below = x / self.reach[:, i, None], 0, 1.0
+            scaled, previous, below = x / by_member(self.reach, i), 0, np.ones(1)
             for power, column in zip(used[used[0] == 0 :], columns, strict=True):
                 step = scaled if power == previous + 1 else scaled ** (power - previous)
                 previous, below = power, np.multiply(below, step, column)

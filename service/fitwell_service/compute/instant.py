@@ -6,7 +6,7 @@ import time
 from fitwell_core.progress import Progress, watching
 from fitwell_service.compute.task import Result, Task
 
-MAX_BYTES = 256 * 2**10
+MAX_BYTES = 2**20
 MAX_SECONDS = 0.01  # of processor time, so that a crowded machine does not make small jobs look large
 MAX_WORK = 5e7
 

@@ -7,6 +7,8 @@ What it will not read (NaN, integers beyond 64 bits) goes to pydantic's reader, 
 import codecs
 import re
 from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import islice
 from typing import Any
 
 import pydantic_core
@@ -24,7 +26,7 @@ def split_json(body: bytes, field: str) -> tuple[dict[str, Any], Table | None]:
         raise InvalidError("The request must be a JSON object.", "")
     request = _members(document, "")
     data = request.pop(field, None) if field else None
-    table = None if data is None else _table_of(data, field, body)
+    table = None if data is None else _table_of(data, field, body, request.values())
     return {key: _plain(value) for key, value in request.items()}, table
 
 
@@ -50,11 +52,11 @@ def _parse(body: bytes) -> Any:
             raise UnreadableError(f"The text is not valid JSON: {error}.") from None
 
 
-def _table_of(data: Any, field: str, body: bytes) -> Table:
+def _table_of(data: Any, field: str, body: bytes, others: Iterable[Any] = ()) -> Table:
     """The table in `data`, which is a part of the parsed `body`."""
     if isinstance(data, simdjson.Object | dict):
         # simdjson would silently flatten a column that holds arrays.
-        return JsonColumns(_members(_plain(data) if _nests_arrays(body) else data, field), field)
+        return JsonColumns(_members(_plain(data) if _nests_arrays(body, others) else data, field), field)
     if isinstance(data, simdjson.Array | list):
         return JsonRows(_plain(data), field)
     example = '{"x": [1, 2], "y": [3, 5]}'
@@ -81,11 +83,19 @@ def _plain(value: Any) -> Any:
     return value.as_list() if isinstance(value, simdjson.Array) else value
 
 
-def _nests_arrays(body: bytes) -> bool:
-    """Whether an array may lie directly within another: one that follows a colon does not."""
-    at = body.find(b"[")
+def _nests_arrays(body: bytes, others: Iterable[Any]) -> bool:
+    """Whether the table may hold an array within an array. `others` are the body's other parts, such as a curve."""
+    inner = _inner_brackets(body)
+    if next(inner, None) is None:
+        return False
+    elsewhere = sum(1 for part in others if isinstance(part, simdjson.Object) for _ in _inner_brackets(part.mini))
+    return not elsewhere or next(islice(inner, elsewhere - 1, None), None) is not None
+
+
+def _inner_brackets(text: bytes) -> Iterator[int]:
+    """Where an array may open within another: one that follows a colon does not."""
+    at = text.find(b"[")
     while at >= 0:
-        if not body[max(at - 16, 0) : at].rstrip().endswith(b":"):
-            return True
-        at = body.find(b"[", at + 1)
-    return False
+        if not text[max(at - 16, 0) : at].rstrip().endswith(b":"):
+            yield at
+        at = text.find(b"[", at + 1)

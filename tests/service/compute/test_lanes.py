@@ -11,7 +11,7 @@ from servers import serving, wait_until
 from traffic import LINE, begun, metric, problem, surface
 
 MIB = 2**20
-MIDDLING = surface(20_000, 1, 2)
+MIDDLING = surface(40_000, 1, 2)
 LARGE = surface(150_000, 1, 2)
 
 
@@ -84,7 +84,7 @@ def test_a_caller_who_sends_everything_first_still_gets_the_refusal(tight, conne
             assert (response.status, bool(json.load(response))) == (status, True)
 
 
-@pytest.mark.parametrize(("size", "room", "lane"), [(6 * MIB, 2, "long"), (MIB, 3, "short")])
+@pytest.mark.parametrize(("size", "room", "lane"), [(6 * MIB, 2, "long"), (2 * MIB, 3, "short")])
 def test_a_full_lane_refuses_unread_and_leaves_the_others_open(tight, size, room, lane):
     with ExitStack() as held:
         for _ in range(room):
