@@ -99,14 +99,15 @@ def minimise(surface: Surface, theta: Floats, effort: Effort, path: Path | None 
             may_step = limit > steps
             is_last = may_step & _lands(point, pace, moved, cosine, effort)
             going = may_step & (cosine > effort.tolerance) & (pace.idle < PATIENCE) & ~is_last
-            if (left := np.count_nonzero(going)) < len(going):
-                ending = _ending(point, pace, cosine, effort, steps, moved, is_last)
+            if not (left := np.count_nonzero(going)):
+                ending = _ending(point, pace, effort, steps, moved, is_last)
                 if path is not None and is_last[0]:
                     path.append((moved[0], ending.sse[0]))
-                if not left:
-                    return _gathered([*finished, (members, ending)])
+                return _gathered([*finished, (members, ending)])
+            if left < len(going):
                 kept, done = np.flatnonzero(going), np.flatnonzero(~going)
-                finished.append((members[done], pick(ending, done)))
+                ending = _ending(pick(point, done), pick(pace, done), effort, steps, moved[done], is_last[done])
+                finished.append((members[done], ending))
                 surface, point, pace = surface.take(kept), pick(point, kept), pick(pace, kept)
                 members, limit, moved = members[kept], limit[kept], moved[kept]
         progress.report("iterations", steps)
@@ -168,18 +169,15 @@ def _judge(point: _Point, trial: _Point, pace: _Pace, effort: Effort) -> tuple[_
     damping = pace.damping * np.where(is_brisk, 0.1, np.where(accepted, eased, haste))
     if len(refused := np.flatnonzero(~accepted)):
         # Below |z| / |Dδ|, damping would hardly shorten the step.
-        telling = np.fmin(0.5 * point.slope / linalg.column_norms(pace.scale * (trial.theta - point.theta)), 0.1)
+        telling = np.fmin(0.5 * point.slope / linalg.column_norms(pace.scale * (trial.theta - point.theta)), 1.0)
         damping = np.where(accepted | (pace.damping > 0.1 * telling), damping, np.fmax(damping, telling))
         trial = put(trial, refused, pick(point, refused)) if len(refused) < len(rate) else point
     haste = np.where(is_brisk, pace.haste, haste)
     return trial, _Pace(np.maximum(pace.scale, trial.norms), damping, haste, idle, np.where(accepted, rate, 1.0))
 
 
-def _ending(
-    point: _Point, pace: _Pace, cosine: Floats, effort: Effort, steps: int, moved: Floats, is_last: Flags
-) -> Descent:
-    """How each member would end if it stopped now."""
-    sse, cosine = point.length**2, np.fmax(cosine, 0.0)
+def _ending(point: _Point, pace: _Pace, effort: Effort, steps: int, moved: Floats, is_last: Flags) -> Descent:
+    sse, cosine = point.length**2, np.fmax((point.slope - point.noise) / point.length, 0.0)
     theta, cosine = np.where(is_last[:, None], moved, point.theta), np.where(is_last, cosine * pace.rate, cosine)
     stop, reach = np.zeros(len(sse), int), np.zeros(len(sse))
     if np.count_nonzero((cosine <= effort.tolerance) & (is_finite := np.isfinite(sse + point.noise))) < len(sse):
