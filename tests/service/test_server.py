@@ -54,7 +54,7 @@ def test_a_worker_that_dies_is_replaced_and_its_jobs_are_not_counted(pair):
             worker.kill()
     wait_until(lambda: answers(f"{pair.url}/healthz") and pair.log.read_text().count("startup complete") == 4)
     assert len(pair.workers()) == 2
-    assert httpx.post(f"{pair.url}/v1/fit", content=surface(20_000, 1, 2), timeout=60).status_code == 200
+    assert httpx.post(f"{pair.url}/v1/fit", content=surface(40_000, 1, 2), timeout=60).status_code == 200
     assert metric(pair, "fitwell_jobs") == 0
     wait_until(lambda: have_ended(old))
 
@@ -71,7 +71,7 @@ def is_refused(port):
 
 
 def test_sigterm_finishes_what_is_in_flight_and_takes_nothing_new():
-    body = surface(20_000, 1, 2)
+    body = surface(40_000, 1, 2)
     with serving() as server:
         [child] = server.children()
         child.suspend()
