@@ -1,5 +1,7 @@
 """Warnings about the coefficients and how they were found."""
 
+from operator import itemgetter
+
 import numpy as np
 
 from fitwell_core import linalg
@@ -89,7 +91,7 @@ def poorly_determined(fit: Fit, sample: Sample) -> Finding:
             "Add rows over a wider range, fix a parameter, or use a simpler model."
         )
 
-    return Finding(has_no_dof | np.logical_or.reduce(is_poor, 1), message)
+    return Finding(has_no_dof | np.asarray(is_poor.any(1)), message)
 
 
 def at_bound(fit: Fit, _: Sample) -> Finding | None:
@@ -122,7 +124,7 @@ def _bends(fit: Fit, sample: Sample, errors: Floats, is_suspect: Flags) -> Flags
     bends = np.zeros_like(is_suspect)
     for parameter in np.flatnonzero(is_suspect.any(0)):
         members = np.flatnonzero(is_suspect[:, parameter])
-        block = sample.block.map(lambda column, members=members: column[members])  # type: ignore[misc]
+        block = sample.block.map(itemgetter(members))
         for move in (errors[members, parameter], -errors[members, parameter]):
             theta = fit.solution.theta[members]
             theta[:, parameter] += move

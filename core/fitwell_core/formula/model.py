@@ -100,11 +100,8 @@ class Formula:
     def with_inputs(self, columns: Sequence[str]) -> Self:
         return replace(self, inputs=tuple(columns))
 
-    def conventional(self, theta: Floats, keep: Flags | None = None) -> Floats:
-        """The same curves in conventional form, as far as fixed parameters and bounds allow.
-
-        `keep`, (p,) or (B, p), flags further parameters that must not move.
-        """
+    def conventional(self, theta: Floats) -> Floats:
+        """The same curves in conventional form, as far as fixed parameters and bounds allow."""
         for symmetry in self.symmetries:
             values = self.coefficients(theta)
             moved = symmetry.apply(self.names, values)
@@ -113,8 +110,6 @@ class Formula:
             is_free = self._is_free
             candidate = moved[:, is_free]
             allowed = np.isfinite(candidate) & (self.lower <= candidate) & (candidate <= self.upper)
-            if keep is not None:
-                allowed &= ~keep | (candidate == theta)
             is_taken = allowed.all(1) & (moved == values)[:, ~is_free].all(1)
             theta = np.where(is_taken[:, None], candidate, theta)
         return theta

@@ -1,1 +1,1 @@
-"""One solver a file. Each takes rows, a model and options, and returns a `Solution`."""
+"""The solvers, each of which turns rows, a model and options into a `Solution`, and their parts."""

@@ -7,9 +7,9 @@ from functools import partial
 import numpy as np
 
 from fitwell_core.arrays import Floats
-from fitwell_core.solvers.batches import pick, put
-from fitwell_core.solvers.levenberg_marquardt import PATIENCE, Descent, Effort, Path, Stop, minimise
-from fitwell_core.solvers.surface import FormulaSurface
+from fitwell_core.marquardt.batches import pick, put
+from fitwell_core.marquardt.loop import PATIENCE, Descent, Effort, Path, Stop, minimise
+from fitwell_core.marquardt.surface import FormulaSurface
 from fitwell_core.starts.projection import Projection, fit_linear
 
 DIRECT_STEPS = 20

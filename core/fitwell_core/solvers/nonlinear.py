@@ -8,14 +8,14 @@ import numpy as np
 from fitwell_core import linalg
 from fitwell_core.arrays import Flags, Floats, Integers
 from fitwell_core.formula.model import Formula
+from fitwell_core.marquardt.batches import pick, put
+from fitwell_core.marquardt.loop import TOLERANCE, Descent, Effort, Path, Stop
+from fitwell_core.marquardt.surface import FormulaSurface, rounding
 from fitwell_core.residuals import measure
 from fitwell_core.rows import Rows
 from fitwell_core.solvers import verdict
-from fitwell_core.solvers.batches import pick, put
 from fitwell_core.solvers.descent import DIRECT_STEPS, NEAR, descend
-from fitwell_core.solvers.levenberg_marquardt import TOLERANCE, Descent, Effort, Path, Stop
 from fitwell_core.solvers.solution import History, Solution, SolverOptions, thinned_iterations
-from fitwell_core.solvers.surface import FormulaSurface, rounding
 from fitwell_core.starts import samples
 from fitwell_core.starts.forms import plainest, with_phases_in_range
 from fitwell_core.starts.runaways import brought_back, needs_nearer_origin

@@ -34,8 +34,7 @@ class Outcome(IntEnum):
     DIVERGED = 3
     NOT_EVALUABLE = 4
     NO_FIT = 5
-    NO_ROWS = 6
-    OUT_OF_RANGE = 7
+    OUT_OF_RANGE = 6
 
 
 class History(NamedTuple):

@@ -5,8 +5,8 @@ import numpy as np
 from fitwell_core import linalg
 from fitwell_core.arrays import Flags, Floats, Integers
 from fitwell_core.formula.model import Formula
+from fitwell_core.marquardt.loop import Descent, Effort, Stop
 from fitwell_core.rows import ArrayRows, Rows
-from fitwell_core.solvers.levenberg_marquardt import Descent, Effort, Stop
 from fitwell_core.solvers.solution import Outcome, SolverOptions
 from fitwell_core.starts import samples
 from fitwell_core.starts.anatomy import anatomy_of

@@ -15,8 +15,8 @@ from fitwell_core import linalg, progress
 from fitwell_core.arrays import EPSILON, Flags, Floats, Integers
 from fitwell_core.formula.model import Formula
 from fitwell_core.formula.program import Program
+from fitwell_core.marquardt.steps import Bounds, bounded_step, dependent_columns
 from fitwell_core.rows import Block, Rows
-from fitwell_core.solvers.steps import Bounds, bounded_step, dependent_columns
 from fitwell_core.starts.anatomy import anatomy_of
 
 VALUES_AT_ONCE = 2**15  # candidates × rows, to stay in cache

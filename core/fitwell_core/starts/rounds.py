@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fitwell_core.arrays import Flags, Integers
-from fitwell_core.solvers.surface import rounding
+from fitwell_core.marquardt.surface import rounding
 from fitwell_core.starts.anatomy import Anatomy
 from fitwell_core.starts.minima import Minima
 from fitwell_core.summary import Summary

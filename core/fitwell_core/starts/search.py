@@ -13,10 +13,10 @@ import numpy as np
 from fitwell_core import progress
 from fitwell_core.arrays import Flags, Floats, Integers
 from fitwell_core.formula.model import Formula
+from fitwell_core.marquardt.batches import pick, put
+from fitwell_core.marquardt.loop import Effort, Stop, minimise
+from fitwell_core.marquardt.surface import rounding
 from fitwell_core.rows import ArrayRows
-from fitwell_core.solvers.batches import pick, put
-from fitwell_core.solvers.levenberg_marquardt import Effort, Stop, minimise
-from fitwell_core.solvers.surface import rounding
 from fitwell_core.starts import rounds, samples
 from fitwell_core.starts.anatomy import Anatomy, anatomy_of
 from fitwell_core.starts.draws import Draws

@@ -88,7 +88,8 @@ def _nests_arrays(body: bytes, others: Iterable[Any]) -> bool:
     inner = _inner_brackets(body)
     if next(inner, None) is None:
         return False
-    elsewhere = sum(1 for part in others if isinstance(part, simdjson.Object) for _ in _inner_brackets(part.mini))
+    texts: list[Any] = [part.mini for part in others if isinstance(part, simdjson.Object)]
+    elsewhere = len([place for text in texts for place in _inner_brackets(text)])
     return not elsewhere or next(islice(inner, elsewhere - 1, None), None) is not None
 
 

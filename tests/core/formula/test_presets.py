@@ -139,7 +139,6 @@ def test_conventional_form(name, theta, conventional):
 def test_conventional_form_respects_the_caller():
     upside_down = np.array([[9.0, 1, 2, 1.5]])
     assert_array_equal(build_preset("logistic4", {"hill": ParameterSpec(min=0)}).conventional(upside_down), upside_down)
-    assert_array_equal(build_preset("logistic4", {}).conventional(upside_down, np.arange(4) == 0), upside_down)
     held = build_preset("logistic4", {"hill": ParameterSpec(fixed=1)})
     assert_array_equal(held.conventional(upside_down[:, :3]), upside_down[:, :3])
 

@@ -13,8 +13,8 @@ import numpy as np
 
 from fitwell_core import linalg, progress
 from fitwell_core.arrays import EPSILON, Flags, Floats, Integers
-from fitwell_core.solvers.batches import pick, put
-from fitwell_core.solvers.steps import Bounds, bounded_step, dependent_columns, full_step
+from fitwell_core.marquardt.batches import pick, put
+from fitwell_core.marquardt.steps import Bounds, bounded_step, dependent_columns, full_step
 
 TOLERANCE = 1e-10
 PATIENCE = 4  # idle steps in a row, after which the SSE has settled

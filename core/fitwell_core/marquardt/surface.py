@@ -7,8 +7,8 @@ import numpy as np
 from fitwell_core import linalg
 from fitwell_core.arrays import EPSILON, Floats, Integers
 from fitwell_core.formula.model import Formula
+from fitwell_core.marquardt.steps import Bounds
 from fitwell_core.rows import Block, Rows
-from fitwell_core.solvers.steps import Bounds
 from fitwell_core.summary import Summary
 
 
