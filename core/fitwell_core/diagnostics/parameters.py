@@ -91,7 +91,7 @@ def poorly_determined(fit: Fit, sample: Sample) -> Finding:
             "Add rows over a wider range, fix a parameter, or use a simpler model."
         )
 
-    return Finding(has_no_dof | np.asarray(is_poor.any(1)), message)
+    return Finding(has_no_dof | is_poor.any(1), message)
 
 
 def at_bound(fit: Fit, _: Sample) -> Finding | None:
@@ -99,7 +99,7 @@ def at_bound(fit: Fit, _: Sample) -> Finding | None:
         return None
     is_held = (fit.solution.theta <= fit.model.lower) | (fit.solution.theta >= fit.model.upper)
     return Finding(
-        is_held.any(1),
+        np.logical_or.reduce(is_held, 1),
         lambda _: (
             f"A bound holds {_named(fit, is_held[0])}: the data would go past it, so the errors are only rough. "
             "Widen the bound, or fix the parameter there."
