@@ -33,7 +33,7 @@ def test_the_readmes_commands(server):
 
     answer = json.loads(run(logistic.replace("http://127.0.0.1:8000", f"--noproxy '*' {server.url}")))
     assert_allclose(column(answer), [1, 150, -0.8], 0.25)
-    assert "R²" in run(command_line.replace(".venv/bin/fitwell", FITWELL))
+    assert run(command_line.replace(".venv/bin/fitwell", FITWELL)).startswith("celsius = 1/(0.0011")
 
 
 def test_the_files_are_the_requests_that_swagger_offers():

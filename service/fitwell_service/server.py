@@ -62,7 +62,7 @@ def serve(host: str | None = None, port: int | None = None, workers: int | None 
         proxy_headers=False,
         server_header=False,
         timeout_keep_alive=75,  # longer than a proxy's, so that the proxy is the one to close
-        timeout_worker_healthcheck=30,
+        timeout_worker_healthcheck=10,
         timeout_graceful_shutdown=int(settings.timeout_seconds) + 5,
     )
     with tempfile.TemporaryDirectory(prefix="fitwell-metrics-") as folder, config.bind_socket() as listener:

@@ -14,7 +14,7 @@ import yaml
 
 import topology
 from fitwell_service.settings import Settings
-from servers import have_ended, serving, wait_until
+from servers import have_ended, is_refused, serving, wait_until
 from topology import ROOT
 from traffic import LINE, metric, problem, surface
 
@@ -108,7 +108,7 @@ def test_one_replica_is_enough_and_none_is_a_503(site):
     def kill(replica):
         processes = replica.processes()
         os.killpg(replica.process.pid, signal.SIGKILL)
-        wait_until(lambda: have_ended(processes))
+        wait_until(lambda: have_ended(processes) and is_refused(replica.port))
 
     kill(site.replicas[0])
     assert [site.client.post("/v1/fit", json=LINE).status_code for _ in range(6)] == [200] * 6

@@ -3,13 +3,12 @@
 import json
 import os
 import signal
-import socket
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import pytest
 
-from servers import answers, have_ended, serving, wait_until
+from servers import answers, have_ended, is_refused, serving, wait_until
 from traffic import LINE, begun, metric, surface
 
 
@@ -63,11 +62,6 @@ def test_nothing_outlives_a_killed_supervisor(pair):
     processes = pair.processes()
     pair.process.kill()
     wait_until(lambda: have_ended(processes))
-
-
-def is_refused(port):
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) != 0
 
 
 def test_sigterm_finishes_what_is_in_flight_and_takes_nothing_new():

@@ -47,6 +47,12 @@ def test_a_line_through_a_parabola_lacks_fit(api, rows):
     assert not codes(api.fit({"x": x, "y": y}, polynomial(2)))
 
 
+def test_a_formula_that_misses_a_bend_across_decades_lacks_fit(api):
+    x = np.geomspace(1, 1e4, 12)
+    y = np.log(x) + 0.01 * np.log(x) ** 2 + RNG(0).normal(0, 0.005, 12)
+    assert "lack_of_fit" in codes(api.fit({"x": x, "y": y}, formula("a + b*log(x)")))
+
+
 def test_a_missing_interaction_lacks_fit(api):
     a, b = RNG(0).uniform(0, 1, (2, 60))
     y = a + b + a * b + RNG(1).normal(0, 0.02, 60)

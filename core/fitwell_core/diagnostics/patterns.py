@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from fitwell_core.arrays import Flags, Floats, by_member
+from fitwell_core.arrays import Flags, Floats, Integers, by_member
 from fitwell_core.diagnostics.finding import FALSE_ALARM, Finding, RowNamer, listing
 from fitwell_core.diagnostics.sample import Sample
 from fitwell_core.distributions import critical_t, tabulated
@@ -20,6 +20,7 @@ class _Axis(NamedTuple):
     """A direction to look along."""
 
     places: Floats  # (B, n) from 0 to 1
+    order: Integers  # (B, n) the positions that sort them
     degree: int  # the lowest that the model lacks
 
 
@@ -35,7 +36,7 @@ def lack_of_fit(fit: Fit, sample: Sample) -> Finding:
     is_serial = _roughness(residuals, sample) < squares * _least_roughness(sample.counts, 1)
     is_patterned = _hold_a_bend(fit, sample, axes, residuals, sse) if axes else np.zeros_like(is_serial)
     for axis in axes:
-        ordered = rearranged(residuals, in_order(sample.block, axis.places))
+        ordered = rearranged(residuals, axis.order)
         is_patterned |= _roughness(ordered, sample) < squares * _least_roughness(sample.counts, len(axes))
 
     def message(_: RowNamer) -> str:
@@ -57,15 +58,21 @@ def _axes(fit: Fit, sample: Sample) -> list[_Axis]:
     model, low, high, fitted = fit.model, fit.summary.low, fit.summary.high, sample.fitted
     axes = []
     for i, values in enumerate(sample.block.inputs[:MOST_INPUTS]):
-        lacking = len(model.terms.powers[i].used) if isinstance(model, Polynomial) else model.width // len(model.inputs)
-        axes.append(_Axis(_places(values, by_member(low, i), by_member(high, i)), max(lacking, 1)))
+        axis = _axis(sample, values, by_member(low, i), by_member(high, i))
+        if isinstance(model, Polynomial):
+            axes.append(axis._replace(degree=len(model.terms.powers[i].used)))
+        else:
+            # A formula's input is as often spaced by decades as evenly, and ranks suit both.
+            ranks = np.minimum(axis.order.argsort() / (sample.counts[:, None] - 1.0), 1.0)
+            axes.append(_Axis(ranks, axis.order, max(model.width // len(model.inputs), 1)))
     if len(axes) > 1:
-        axes.append(_Axis(_places(fitted, fitted.min(1, keepdims=True), fitted.max(1, keepdims=True)), 2))
+        axes.append(_axis(sample, fitted, fitted.min(1, keepdims=True), fitted.max(1, keepdims=True)))
     return axes
 
 
-def _places(values: Floats, low: Floats, high: Floats) -> Floats:
-    return (values - low) / (high - low + 5e-324)
+def _axis(sample: Sample, values: Floats, low: Floats, high: Floats) -> _Axis:
+    places = (values - low) / (high - low + 5e-324)
+    return _Axis(places, in_order(sample.block, places), 2)
 
 
 def _roughness(residuals: Floats, sample: Sample) -> Floats:
@@ -84,7 +91,7 @@ def _least_roughness(count: Floats, tries: int) -> Floats:
 def _hold_a_bend(fit: Fit, sample: Sample, axes: list[_Axis], residuals: Floats, sse: Floats) -> Flags:
     """The t test for adding one more term: each of the next two Chebyshev polynomials along each axis."""
     probes = np.empty((2 * len(axes) + 1, *residuals.shape))
-    for place, (places, degree) in enumerate(axes):
+    for place, (places, _, degree) in enumerate(axes):
         # Any probe makes a valid test, so float32, whose trigonometry is ten times faster, will do.
         half_angle = np.arccos(np.sqrt(places, dtype=np.float32))
         np.cos(half_angle * (2 * degree), probes[2 * place])

@@ -38,7 +38,7 @@ _PLANE = [(x, y) for x in range(-5, 6) for y in range(-5, 6)]
 _SURFACE = {
     "x": [x for x, _ in _PLANE],
     "y": [y for _, y in _PLANE],
-    "z": _noisy((22 + 4 * x + 7 * y + x * x - 6 * x * y + y * y for x, y in _PLANE), 8, 2),
+    "z": _noisy((22 + 4 * x + 7 * y + x * x - 6 * x * y + y * y for x, y in _PLANE), 8, 4),
 }
 _DOSES = [dose for dose in (0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100) for _ in range(2)]
 _WELLS = [(name, dose, ec50) for name, ec50 in (("A-101", 0.4), ("A-102", 3.0)) for dose in _DOSES]

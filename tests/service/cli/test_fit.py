@@ -9,6 +9,7 @@ import signal
 import subprocess
 import sys
 import termios
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -154,7 +155,8 @@ def test_a_terminal_shows_progress_and_ctrl_c_ends_it_quietly():
     screen, terminal = pty.openpty()
     termios.tcsetwinsize(terminal, (24, 80))
     command = [FITWELL, "fit", "noise.csv", "--group-by", "id", "--formula", "a*sin(b*x+c)+d*exp(k*x)", "-o", "o.csv"]
-    with subprocess.Popen(command, stderr=terminal) as process:
+    hear_interrupts = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a shell's background job ignores them
+    with subprocess.Popen(command, stderr=terminal, preexec_fn=hear_interrupts) as process:
         os.close(terminal)
         shown = b""
         while b"groups" not in shown:
