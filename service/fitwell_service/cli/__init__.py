@@ -1,5 +1,6 @@
 """The `fitwell` command. Each subcommand imports what it needs when it runs, so that `--help` answers at once."""
 
+import gc
 import io
 import os
 import sys
@@ -33,6 +34,7 @@ def _run(arguments: Namespace) -> int:
         serve(arguments.host, arguments.port, arguments.workers)
         return 0
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.set_threshold(100_000)  # imports make many objects and no garbage
     if arguments.command == "presets":
         from fitwell_service.cli.report import preset_list
         from fitwell_service.operations.presets import presets

@@ -14,3 +14,4 @@ def warm_up() -> None:
     for model in _MODELS:
         jobs.run(jobs.Job("fit", jobs.encode({"data": _DATA, "model": model})), Context())
     gc.freeze()  # a full collection would otherwise walk every module, for tens of milliseconds
+    gc.set_threshold(20_000)  # a table's rows and an answer's roots are many objects, and no garbage
