@@ -173,7 +173,13 @@ def _gram_schmidt(columns: Floats) -> Floats:
 
 
 def _gram(columns: Floats) -> Floats:
-    return columns @ columns.T
+    if len(columns) >= 12:
+        return columns @ columns.T
+    # BLAS packs its operands for a matrix product, which for so few columns takes longer than multiplying.
+    gram = np.empty((len(columns), len(columns)))
+    for row, column in enumerate(columns, 1):
+        gram[row - 1, :row] = gram[:row, row - 1] = columns[:row] @ column
+    return gram
 
 
 def _safe_cholesky(gram: Floats) -> Floats | None:

@@ -117,7 +117,7 @@ class MappedRows(Rows):
 
 def block_length(width: int) -> int:
     """Rows a block: few enough that `width` columns stay in cache, and enough to hide the cost of a numpy call."""
-    return min(max(2**17 // width, 2048), 32768)
+    return min(max(2**18 // width, 2048), 32768)
 
 
 def sample_positions(counts: Integers, most: int, run: int) -> Integers:

@@ -152,6 +152,8 @@ def _plan(terms: Terms) -> _Plan:
 
 
 def _combine(basis: Floats, theta: Floats) -> Floats:
+    if not np.count_nonzero(theta):  # where every linear solver starts
+        return np.zeros(basis.shape[1:])
     return theta @ basis[:, 0] if len(theta) == 1 else np.einsum("bp,pbn->bn", theta, basis)
 
 
