@@ -30,7 +30,7 @@ CASES = {
 
 def cost(call):
     """Seconds, and the most MiB that numpy and Python held at once."""
-    seconds = min(timeit.repeat(call, number=1, repeat=3))
+    seconds = min(timeit.repeat(call, number=1, repeat=5))
     tracemalloc.start()
     call()
     peak = tracemalloc.get_traced_memory()[1]

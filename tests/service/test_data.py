@@ -94,6 +94,7 @@ def test_a_dose_preset_has_a_log_grid_from_the_lowest_dose(api):
         ({"data": {"x": X, "y": [1e-200] * 5}}, "/model", "Rescale"),
         ({"data": {"x": np.array(X) * 1e-200, "y": Y}, "model": polynomial(2)}, "/model", "Rescale"),
         ({"data": {"x": X, "y": Y, "s": [1, -1, 1, 1, 1]}, "sigma": "s"}, "/data/s/1", "above zero"),
+        ({"data": {"x": X, "y": Y, "s": Y}, "sigma": "s", "model": formula("a*x^s")}, "/model/formula", "parameters"),
         ({"weights": "1/x"}, "/data/x/0", "rule"),
         ({"weights": "1/z"}, "/weights", "1/y^2"),
         ({"weights": "1/y", "sigma": "x"}, "", "not both"),

@@ -70,6 +70,8 @@ def make_plan(
     if not isinstance(model, PolynomialModel):
         formula = _formula(model, table, inputs)
         response = _left_side(formula, table, response)
+        if inputs is None:
+            roles.check_meant(formula.inputs, taken)
         inputs = formula.inputs if formula.binds_columns else inputs
     elif model.terms is not None and inputs is None:
         inputs = inputs_of_terms(model.terms, table, limits)
