@@ -38,6 +38,9 @@ x-dask: &dask
   healthcheck: { disable: true }
   environment:
     OPENBLAS_NUM_THREADS: "1"
+    # Dask's default makes glibc hand every array back to the kernel, which doubles the time of grouped fits.
+    MALLOC_TRIM_THRESHOLD_: "268435456"
+    MALLOC_MMAP_THRESHOLD_: "33554432"
 
 x-folder: &folder
   type: bind
@@ -87,8 +90,6 @@ services:
     <<: *dask
     restart: unless-stopped
     entrypoint: [dask, worker, "tcp://scheduler:8786", --nthreads, "1", --no-dashboard, --dashboard-address, "127.0.0.1:0"]
-    # Dask's default makes glibc hand every array back to the kernel, which doubles the time of grouped fits.
-    environment: { MALLOC_TRIM_THRESHOLD_: "268435456", MALLOC_MMAP_THRESHOLD_: "33554432" }
     deploy: { replicas: 2 }
     volumes: [*folder]
     depends_on:

@@ -40,19 +40,24 @@ def cost(call):
 
 def main():
     rng = np.random.default_rng()
+    # Once a process has freed large arrays it keeps their pages, which spares np.polyfit a fifth of its time.
+    print(f"In a fresh process: {beside_polyfit(rng)}\n")
     print("| What grows | From | Time | Memory |\n| --- | --- | --- | --- |")
     for name, (operation, make, size) in CASES.items():
         both = (jobs.Job(operation, jobs.encode(make(rng, count))) for count in (size, 10 * size))
         (time, memory), (more_time, more_memory) = (cost(lambda job=job: jobs.run(job, Context())) for job in both)
         times, memories = f"{time * 1e3:,.0f} → {more_time * 1e3:,.0f} ms", f"{memory:,.0f} → {more_memory:,.0f} MiB"
         print(f"| {name} | {size:,} | {times} | {memories} |", flush=True)
+    print(f"\nAfter that work: {beside_polyfit(rng)}")
 
+
+def beside_polyfit(rng):
     x, y = wave(rng, 1_000_000)["data"].values()
     rows = ArrayRows(Block((x[None],), y[None], None, np.arange(len(y))[None]), np.array([len(y)]))
     ours, our_memory = cost(lambda: diagnose(fit(rows, of_degree(("x",), 10, True), FitOptions())))
     theirs, their_memory = cost(lambda: np.polyfit(x, y, 10))
-    print(
-        f"\nA million rows at degree 10: {ours * 1e3:.0f} ms and {our_memory:.0f} MiB, against np.polyfit's "
+    return (
+        f"a million rows at degree 10: {ours * 1e3:.0f} ms and {our_memory:.0f} MiB, against np.polyfit's "
         f"{theirs * 1e3:.0f} ms and {their_memory:.0f} MiB: {theirs / ours:.1f}×"
     )
 

@@ -65,7 +65,7 @@ def _corrected(rows: Rows, model: Model, theta: Floats, spectrum: Spectrum) -> t
 def _residuals_and_gradient(model: Model, theta: Floats, block: Block) -> tuple[Residuals, Floats]:
     basis = np.empty((model.width, *block.y.shape))
     errors = block.y - model.linearize(block.inputs, theta, basis)
-    return sum_up(block, errors), np.vecdot(basis, block.weigh(errors)).T
+    return sum_up(block, errors), (basis.transpose(1, 0, 2) @ block.weigh(errors)[:, :, None])[:, :, 0]
 
 
 def _merge(first: tuple[Residuals, Floats], later: tuple[Residuals, Floats]) -> tuple[Residuals, Floats]:
