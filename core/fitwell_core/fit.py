@@ -24,18 +24,16 @@ def fit(rows: Rows, shape: Terms | Formula, options: FitOptions) -> Fit:
     model: Model = Polynomial(shape, summary.low[:, :-1], summary.high[:, :-1]) if isinstance(shape, Terms) else shape
     solution = solve(solver, rows, model, summary, options.solver)
 
-    weighted, robustness, robust_noise = rows, None, None
+    weighted, robustness = rows, None
     if options.loss != "squared":
-        start, robustness = robust.reweight(rows, model, summary, solution, options.loss)
-        weighted, summary = robustness.rows, summarise(robustness.rows)
-        solution = robust.finish(solve(solver, weighted, model, summary, options.solver, start), solution, rows, model)
-        robust_noise = robust.noise(rows, model, solution.theta, robustness.scale, options.loss)
+        solution, robustness = robust.refit(solver, rows, model, summary, solution, options)
+        weighted, summary = robustness.rows, robustness.summary
 
     residuals = solution.residuals or measure(weighted, model, solution.theta)
     spectrum = solution.spectrum or determined_directions(solution, model, rows.counts)
     is_centred = not isinstance(shape, Terms) or shape.has_intercept
     described = statistics.describe(rows.counts, summary, residuals, spectrum, is_centred, options)
-    noise = robust_noise or statistics.noise_of(described, options.has_sigma)
+    noise = robustness.noise if robustness else statistics.noise_of(described, options.has_sigma)
     values = model.coefficients(solution.theta) if solution.coefficients is None else solution.coefficients
     estimates = statistics.estimate(model, values, spectrum, noise, options.confidence)
     check_range(solution, summary, values, residuals.sse)

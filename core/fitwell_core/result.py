@@ -18,7 +18,9 @@ class Robustness(NamedTuple):
     """What a robust loss found."""
 
     rows: Rows  # with the weights that it gave
-    scale: Floats  # (B,) of the noise
+    summary: Summary  # of those
+    scale: Floats  # (B,) of the residuals, from their median
+    noise: Noise
     reweightings: Integers
 
 

@@ -16,14 +16,15 @@ from fitwell_core import linalg, progress
 from fitwell_core.arrays import Floats, Integers, if_positive
 from fitwell_core.formula.model import Formula
 from fitwell_core.model import Model
-from fitwell_core.options import Loss
+from fitwell_core.options import FitOptions, Loss
 from fitwell_core.order import MAD_TO_SD, in_order, median, real_rows
 from fitwell_core.rank import decompose
 from fitwell_core.residuals import rows_beyond
 from fitwell_core.result import Fit, Robustness
 from fitwell_core.rows import ArrayRows, Block, MappedRows, Rows
 from fitwell_core.solvers import nonlinear
-from fitwell_core.solvers.solution import Outcome, Solution, SolverOptions
+from fitwell_core.solvers.choice import solve
+from fitwell_core.solvers.solution import Outcome, Solution, SolverKind, SolverOptions
 from fitwell_core.statistics import Noise
 from fitwell_core.summary import Summary, summarise
 
@@ -48,8 +49,25 @@ LOSSES = {
 }
 
 
-def reweight(rows: Rows, model: Model, summary: Summary, plain: Solution, loss: Loss) -> tuple[Floats, Robustness]:
-    """Find θ and the weights that belong to it, given the least-squares solution."""
+def refit(
+    solver: SolverKind, rows: Rows, model: Model, summary: Summary, plain: Solution, options: FitOptions
+) -> tuple[Solution, Robustness]:
+    """From the least-squares solution to the robust one. The caller's solver makes the fit under the last weights."""
+    theta, scale, rounds = _reweight(rows, model, summary, plain, options.loss)
+    weighted = _weighted(rows, model, theta, scale, options.loss)
+    summary = summarise(weighted)
+    solution = solve(solver, weighted, model, summary, options.solver, theta)
+    # The errors of an M-estimate rest on the Jacobian without the robust weights.
+    triangle = plain.triangle if model.is_linear else linalg.factor(rows, model, solution.theta)
+    solution = replace(solution, triangle=triangle, spectrum=plain.spectrum, start_replaced=plain.start_replaced)
+    noise = _noise(rows, model, solution.theta, scale, options.loss)
+    return solution, Robustness(weighted, summary, scale, noise, rounds)
+
+
+def _reweight(
+    rows: Rows, model: Model, summary: Summary, plain: Solution, loss: Loss
+) -> tuple[Floats, Floats, Integers]:
+    """θ, the scale of its residuals, and the rounds that it took."""
     sample = ArrayRows(rows.sample(SAMPLE_ROWS), np.minimum(rows.counts, SAMPLE_ROWS))
     theta = plain.theta.copy()
     is_usable = plain.outcome <= Outcome.STOPPED_SHORT
@@ -60,7 +78,8 @@ def reweight(rows: Rows, model: Model, summary: Summary, plain: Solution, loss: 
     scale, rounds = floor.copy(), np.zeros(len(theta), int)
     is_usable &= rows.counts > model.width
     # Cauchy's loss has local minima, so it starts from Huber's, which has one.
-    for stage, tolerance in [("huber", 1e-2), (loss, 1e-7)][loss == "huber" :]:
+    stages = [(loss, 1e-7)] if loss == "huber" else [("huber", 1e-2), (loss, 1e-7)]
+    for stage, tolerance in stages:
         members, taken = np.flatnonzero(is_usable), 0
         for round_number in range(MOST_REWEIGHTINGS):
             if not len(members):
@@ -75,16 +94,10 @@ def reweight(rows: Rows, model: Model, summary: Summary, plain: Solution, loss: 
             theta[members], movement = _improve(some_rows, part, some_summary, before, scale[members], stage)
             rounds[members] += 1
             members = members[movement > tolerance * scale[members]]
-    return theta, Robustness(_weighted(rows, model, theta, scale, loss), scale, rounds)
+    return theta, scale, rounds
 
 
-def finish(solution: Solution, plain: Solution, rows: Rows, model: Model) -> Solution:
-    """The errors of an M-estimate rest on the Jacobian without the robust weights."""
-    triangle = plain.triangle if model.is_linear else linalg.factor(rows, model, solution.theta)
-    return replace(solution, triangle=triangle, spectrum=plain.spectrum, start_replaced=plain.start_replaced)
-
-
-def noise(rows: Rows, model: Model, theta: Floats, scale: Floats, loss: Loss) -> Noise:
+def _noise(rows: Rows, model: Model, theta: Floats, scale: Floats, loss: Loss) -> Noise:
     """Huber's variance of an M-estimate, s²·K²·(Σψ²/dof)/(mean ψ′)², with his small-sample factor K."""
     shape = LOSSES[loss]
 
@@ -116,7 +129,7 @@ def downweighted(fit: Fit) -> tuple[Integers, Floats]:
     return numbers[shares < 0.5], shares[shares < 0.5]
 
 
-def weights(block: Block, model: Model, theta: Floats, scale: Floats, loss: str) -> Floats:
+def _weights(block: Block, model: Model, theta: Floats, scale: Floats, loss: str) -> Floats:
     shape = LOSSES[loss]
     return shape.weight(_sizes(block, model, theta) / (shape.constant * scale[:, None]))
 
@@ -130,7 +143,7 @@ def _weighted(rows: Rows, model: Model, theta: Floats, scale: Floats, loss: str)
 
 
 def _with_weights(model: Model, theta: Floats, scale: Floats, loss: str, block: Block) -> Block:
-    return block._replace(root_weight=block.weigh(np.sqrt(weights(block, model, theta, scale, loss))))
+    return block._replace(root_weight=block.weigh(np.sqrt(_weights(block, model, theta, scale, loss))))
 
 
 def _sizes(block: Block, model: Model, theta: Floats) -> Floats:
@@ -175,7 +188,7 @@ def _undisturbed_start(sample: ArrayRows, model: Formula, plain: Solution) -> tu
         rivals = theta[members], other.theta
         scale = np.fmin(*(_scale(real, model, rival) for rival in rivals)) + 1e-300
         block = real.sample(SAMPLE_ROWS)
-        old, new = (-np.log(weights(block, model, rival, scale, "cauchy")).sum(1) for rival in rivals)
+        old, new = (-np.log(_weights(block, model, rival, scale, "cauchy")).sum(1) for rival in rivals)
         is_better = (other.outcome <= Outcome.STOPPED_SHORT) & ((new < old) | ~is_usable[members])
         theta[members[is_better]], is_usable[members[is_better]] = other.theta[is_better], True
     return theta, is_usable

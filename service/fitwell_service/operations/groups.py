@@ -134,7 +134,9 @@ class _Results:
     def answer(self) -> Answer:
         shape, extra = self.plan.shape, dict[str, Any]()
         if isinstance(shape, AutoDegree):
-            extra["degree"] = np.where(self.status == "ok", self.degree, None).tolist()  # type: ignore[call-overload]
+            extra["degree"] = [
+                d if status == "ok" else None for d, status in zip(self.degree.tolist(), self.status, strict=True)
+            ]
             shape = shape.terms(max(int(self.degree.max()), shape.lowest))
         if self.curves is not None:
             extra["curves"] = self.curves

@@ -107,7 +107,7 @@ def test_rows_are_numbered_through_the_folder_and_named_by_file(data):
 def test_dates_count_from_the_earliest_in_any_file(data, as_text):
     x, y, _ = decay(20_000).values()
     when = np.datetime64("2024-03-01", "ms") + (np.sort(x)[::-1] * 864e5).astype("timedelta64[ms]")
-    y[-1], when[:4500] = np.nan, np.datetime64("NaT")
+    y[-1], when[:4500] = np.nan, np.datetime64("NaT", "s")
     dates = pa.array(np.datetime_as_string(when) if as_text else when, mask=np.isnat(when))
     streamed = same_as_in_memory(write_parts(data, {"when": dates, "y": y}), "--degree", 2)
     assert streamed["origins"] == {"when": f"{when[-1]}Z"}
