@@ -129,7 +129,7 @@ def downweighted(fit: Fit) -> tuple[Integers, Floats]:
     return numbers[shares < 0.5], shares[shares < 0.5]
 
 
-def _weights(block: Block, model: Model, theta: Floats, scale: Floats, loss: str) -> Floats:
+def weights(block: Block, model: Model, theta: Floats, scale: Floats, loss: str) -> Floats:
     shape = LOSSES[loss]
     return shape.weight(_sizes(block, model, theta) / (shape.constant * scale[:, None]))
 
@@ -143,7 +143,7 @@ def _weighted(rows: Rows, model: Model, theta: Floats, scale: Floats, loss: str)
 
 
 def _with_weights(model: Model, theta: Floats, scale: Floats, loss: str, block: Block) -> Block:
-    return block._replace(root_weight=block.weigh(np.sqrt(_weights(block, model, theta, scale, loss))))
+    return block._replace(root_weight=block.weigh(np.sqrt(weights(block, model, theta, scale, loss))))
 
 
 def _sizes(block: Block, model: Model, theta: Floats) -> Floats:
@@ -188,7 +188,7 @@ def _undisturbed_start(sample: ArrayRows, model: Formula, plain: Solution) -> tu
         rivals = theta[members], other.theta
         scale = np.fmin(*(_scale(real, model, rival) for rival in rivals)) + 1e-300
         block = real.sample(SAMPLE_ROWS)
-        old, new = (-np.log(_weights(block, model, rival, scale, "cauchy")).sum(1) for rival in rivals)
+        old, new = (-np.log(weights(block, model, rival, scale, "cauchy")).sum(1) for rival in rivals)
         is_better = (other.outcome <= Outcome.STOPPED_SHORT) & ((new < old) | ~is_usable[members])
         theta[members[is_better]], is_usable[members[is_better]] = other.theta[is_better], True
     return theta, is_usable

@@ -60,7 +60,8 @@ def run(job: Job, context: Context) -> Reply:
         return OPERATIONS[job.operation].perform(request, table, context, job.options)
     except FitwellError as error:
         if table is not None and table.reading:
-            error.extras["file"] = table.reading  # how it was read may be the cause
+            # How it was read may be the cause. Group labels are data, which an error never echoes.
+            error.extras["file"] = {key: value for key, value in table.reading.items() if key != "similar_labels"}
         raise
 
 
