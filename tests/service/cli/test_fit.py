@@ -9,6 +9,7 @@ import signal
 import subprocess
 import sys
 import termios
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -163,7 +164,10 @@ def test_a_terminal_shows_progress_and_ctrl_c_ends_it_quietly():
             shown += os.read(screen, 1000)
         process.send_signal(signal.SIGINT)
         assert process.wait() == 130
-    assert b"Traceback" not in os.read(screen, 10_000) and not Path("o.csv").exists()
+    with suppress(OSError):  # on Linux, how a terminal says that nothing is left
+        while more := os.read(screen, 10_000):
+            shown += more
+    assert b"Traceback" not in shown and not Path("o.csv").exists()
     os.close(screen)
 
 
