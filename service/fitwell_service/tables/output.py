@@ -22,7 +22,9 @@ def write_table(columns: Mapping[str, Any], kind: str) -> bytes:
         names = _kept_as_text(pa.array(table.column_names)).to_pylist()
         pyarrow.csv.write_csv(pa.table([_kept_as_text(column) for column in table.columns], names), sink)
     elif kind == "parquet":
-        pyarrow.parquet.write_table(table, sink)
+        # Fitted values never repeat, so trying a dictionary on them only takes time.
+        repeating = [field.name for field in table.schema if not pa.types.is_floating(field.type)]
+        pyarrow.parquet.write_table(table, sink, use_dictionary=repeating)
     else:
         with (pa.ipc.new_file if kind == "arrow" else pa.ipc.new_stream)(sink, table.schema) as writer:
             writer.write_table(table)
