@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+MAX_FAULTS = 20  # in one refusal
+
 
 class Fault(NamedTuple):
     """One place in a request, as a JSON pointer, and what is wrong there."""

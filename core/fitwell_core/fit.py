@@ -31,13 +31,17 @@ def fit(rows: Rows, shape: Terms | Formula, options: FitOptions) -> Fit:
 
     residuals = solution.residuals or measure(weighted, model, solution.theta)
     spectrum = solution.spectrum or determined_directions(solution, model, rows.counts)
-    is_centred = not isinstance(shape, Terms) or shape.has_intercept
-    described = statistics.describe(rows.counts, summary, residuals, spectrum, is_centred, options)
+    described = statistics.describe(rows.counts, summary, residuals, spectrum, is_centred(shape), options)
     noise = robustness.noise if robustness else statistics.noise_of(described, options.has_sigma)
     values = model.coefficients(solution.theta) if solution.coefficients is None else solution.coefficients
     estimates = statistics.estimate(model, values, spectrum, noise, options.confidence)
     check_range(solution, summary, values, residuals.sse)
     return Fit(
         rows, model, options, summary, solver, solution, robustness,
-        spectrum, residuals, described, is_centred, noise, estimates,
+        spectrum, residuals, described, is_centred(shape), noise, estimates,
     )  # fmt: skip
+
+
+def is_centred(shape: Terms | Formula) -> bool:
+    """Whether R² is measured from the mean. For a polynomial with no intercept it is measured from zero."""
+    return not isinstance(shape, Terms) or shape.has_intercept

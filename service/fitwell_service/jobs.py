@@ -42,6 +42,10 @@ class Job:
     content_type: str = JSON
     options: Mapping[str, str] = field(default_factory=dict)  # the Accept header and the query
 
+    @property
+    def is_multipart(self) -> bool:
+        return self.content_type.lower().startswith("multipart/form-data")
+
 
 class Reply(NamedTuple):
     body: bytes
@@ -67,7 +71,7 @@ def run(job: Job, context: Context) -> Reply:
 
 def parse(job: Job, limits: Limits) -> tuple[Any, Table | None]:
     schema, table_field, _ = OPERATIONS[job.operation]
-    is_upload = table_field == "data" and job.content_type.lower().startswith("multipart/form-data")
+    is_upload = table_field == "data" and job.is_multipart
     body, content, filename = split_multipart(job.body, job.content_type) if is_upload else (job.body, b"", "")
     document, table = split_json(body, table_field)
     if is_upload and table is not None:

@@ -13,9 +13,8 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import Match
 
-from fitwell_core.errors import Fault, FitwellError, UnreadableError, pointer_to
+from fitwell_core.errors import MAX_FAULTS, Fault, FitwellError, UnreadableError, pointer_to
 from fitwell_service.jobs import encode
-from fitwell_service.schemas.base import MAX_FAULTS
 
 MEDIA_TYPE = "application/problem+json"
 CLIENT_CLOSED = 499  # nginx's status for a caller who left: only logs and metrics see it

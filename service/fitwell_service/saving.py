@@ -16,7 +16,7 @@ from fitwell_service.tables.multipart import split_multipart
 
 def fit_to_save(job: jobs.Job, context: Context) -> Record:
     answer = jobs.run(job, context).body
-    if job.content_type.lower().startswith("multipart/form-data"):
+    if job.is_multipart:
         request_part, file, given_name = split_multipart(job.body, job.content_type)
         filename = "".join(filter(str.isprintable, given_name[:255]))
         request, data = _canonical(_parsed(request_part)), bytes(file)

@@ -12,7 +12,7 @@ from fitwell_core.record import to_record
 from fitwell_core.selection import akaike_weights
 from fitwell_core.summary import summarise
 from fitwell_service.operations.context import Answer, Context
-from fitwell_service.operations.dataset import Dataset, load, read_columns
+from fitwell_service.operations.dataset import Dataset, file_part, load, read_columns
 from fitwell_service.operations.fit import solve
 from fitwell_service.operations.plan import Plan, make_plan
 from fitwell_service.schemas.models import ModelSpec, PolynomialModel, PresetModel
@@ -48,7 +48,7 @@ def compare(request: CompareRequest, table: Table, context: Context) -> Answer:
         "failed": failed,
         "warnings": dataset.warnings(),
         "origins": columns.origins,
-    } | ({"file": table.reading} if table.reading else {})
+    } | file_part(table.reading)
 
 
 def _ranked(plan: Plan, dataset: Dataset) -> Answer:

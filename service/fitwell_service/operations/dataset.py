@@ -45,6 +45,11 @@ class Dataset(NamedTuple):
         return [{"code": "rows_dropped", "message": message, "rows": self.dropped[:MOST_DROPPED_LISTED]}]
 
 
+def file_part(reading: dict[str, Any] | None) -> Answer:
+    """The part of an answer that says how a file was read, if there was one."""
+    return {"file": reading} if reading else {}
+
+
 def read_columns(table: Table, names: Iterable[str], origins: Mapping[str, str] | None = None) -> Columns:
     """Dates count from `origins` or, by default, from their column's earliest."""
     values, found, dated = {}, dict(origins or {}), set()

@@ -6,7 +6,7 @@ from fitwell_core.errors import InvalidError
 from fitwell_core.selection import AutoDegree
 from fitwell_service.operations import roles
 from fitwell_service.operations.context import Answer, Context
-from fitwell_service.operations.dataset import read_columns
+from fitwell_service.operations.dataset import file_part, read_columns
 from fitwell_service.operations.plan import inputs_of_terms, polynomial_shape
 from fitwell_service.schemas.requests import ExpandRequest
 from fitwell_service.tables.table import Table
@@ -30,4 +30,4 @@ def expand(request: ExpandRequest, table: Table, context: Context) -> Answer:
     if np.isinf(matrix).any():
         raise InvalidError("A power is too large for float64. Rescale the inputs, or lower the degree.", "/model")
     answer = {"terms": terms.names, "matrix": matrix, "origins": columns.origins}
-    return answer | ({"file": table.reading} if table.reading else {})
+    return answer | file_part(table.reading)

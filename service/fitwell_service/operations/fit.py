@@ -18,7 +18,7 @@ from fitwell_core.result import Fit
 from fitwell_core.selection import Scores, fit_each
 from fitwell_core.solvers.solution import Outcome
 from fitwell_service.operations.context import Answer, Context
-from fitwell_service.operations.dataset import Dataset, load
+from fitwell_service.operations.dataset import Dataset, file_part, load
 from fitwell_service.operations.grid import axis_specs, extrapolation, on_grid
 from fitwell_service.operations.plan import Plan, make_plan
 from fitwell_service.schemas.requests import FitRequest
@@ -136,7 +136,7 @@ def _estimates(result: Fit) -> Answer:
 
 def _optional_parts(request: FitRequest, fitted: Fitted) -> Answer:
     result, scores, dataset = fitted.fit, fitted.scores, fitted.dataset
-    parts: Answer = {"file": dataset.reading} if dataset.reading else {}
+    parts = file_part(dataset.reading)
     if scores:
         is_scored = ~np.isnan(scores.bic[0])
         parts["degree_selection"] = {

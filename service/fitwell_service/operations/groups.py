@@ -9,8 +9,8 @@ import numpy as np
 from fitwell_core.arrays import Flags, Integers
 from fitwell_core.curve import Labels, curves_of
 from fitwell_core.diagnostics import CHECKS, diagnose
+from fitwell_core.fit import is_centred
 from fitwell_core.groups import batches
-from fitwell_core.polynomial.terms import Terms
 from fitwell_core.record import to_record
 from fitwell_core.residuals import by_row
 from fitwell_core.result import Fit
@@ -40,7 +40,7 @@ def groups(request: GroupsRequest, table: Table, context: Context) -> Answer:
     plan = make_plan(request, request.model, table, context.limits, keys)
     columns = dataset.read_columns(table, plan.columns)
     answer = fit_groups(request, plan, group_rows(table, keys, {plan.response: columns.length}), columns, context)
-    return answer | ({"file": table.reading} if table.reading else {})
+    return answer | dataset.file_part(table.reading)
 
 
 def key_columns(request: GroupsRequest, table: Table) -> tuple[str, ...]:
@@ -151,7 +151,7 @@ class _Results:
                 {"name": name, **dict(zip(Estimates._fields, self.estimates[:, place], strict=True))}
                 for place, name in enumerate(shape.names)
             ],
-            "statistics": self.statistics | {"r_squared_centred": not isinstance(shape, Terms) or shape.has_intercept},
+            "statistics": self.statistics | {"r_squared_centred": is_centred(shape)},
             "convergence": {
                 "solver": choose_solver(shape, self.plan.options.solver),
                 "converged": self.converged,

@@ -6,9 +6,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 from pydantic_core import ErrorDetails
 
-from fitwell_core.errors import Fault, InvalidError, pointer_to
-
-MAX_FAULTS = 20
+from fitwell_core.errors import MAX_FAULTS, Fault, InvalidError, pointer_to
 
 
 class Schema(BaseModel):

@@ -10,10 +10,9 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from fitwell_core.arrays import Floats, Integers
-from fitwell_core.errors import Fault, InvalidError, LimitError, pointer_to
+from fitwell_core.errors import MAX_FAULTS, Fault, InvalidError, LimitError, pointer_to
 
 MAX_COLUMNS = 16_384  # as many as a spreadsheet has
-MAX_FAULTS = 20
 INFINITE = "is infinite or too large; give a finite number, or leave the value out"
 
 Keys: TypeAlias = tuple[Integers, list[Any]]
