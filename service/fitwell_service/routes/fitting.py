@@ -1,8 +1,10 @@
 """Routes that store nothing."""
 
-from typing import Annotated, Literal
+from collections.abc import Callable, Coroutine
+from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Query, Request, Response
+from fastapi.routing import APIRoute
 
 from fitwell_service import jobs
 from fitwell_service.compute.answers import respond
@@ -11,7 +13,15 @@ from fitwell_service.operations.presets import presets
 from fitwell_service.routes.described import BINARY, errors, takes
 from fitwell_service.schemas import answers, requests
 
-router = APIRouter(prefix="/v1", responses=errors(401, 403))
+
+class _LeanRoute(APIRoute):
+    """A route with no query is called as it is: working out its arguments would take a twentieth of a small fit."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        return super().get_route_handler() if self.dependant.query_params else self.endpoint
+
+
+router = APIRouter(prefix="/v1", responses=errors(401, 403), route_class=_LeanRoute)
 
 _FROM_DATA = errors(400, 413, 422, 503, 504)
 _FROM_CURVE = errors(400, 404, 413, 422, 503, 504)
