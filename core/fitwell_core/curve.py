@@ -10,9 +10,10 @@ from fitwell_core import progress
 from fitwell_core.arrays import Flags, Floats, Integers
 from fitwell_core.distributions import interval_factor
 from fitwell_core.formula.model import Formula
+from fitwell_core.formula.render import equation
 from fitwell_core.formula.tree import Expr
-from fitwell_core.model import Model
-from fitwell_core.polynomial.model import EXPORT_ERROR, Polynomial
+from fitwell_core.polynomial.model import EXPORT_ERROR, RAW_FORM_ERROR, Polynomial
+from fitwell_core.polynomial.written import raw_equation
 from fitwell_core.rank import unit_errors
 from fitwell_core.result import Fit
 from fitwell_core.rows import Block, block_length
@@ -37,7 +38,7 @@ class Prediction(NamedTuple):
 
 @dataclass
 class Curve:
-    model: Model  # a batch of one
+    model: Polynomial | Formula  # a batch of one
     labels: Labels
     theta: Floats  # (p,)
     coefficients: Floats  # as reported
@@ -62,8 +63,8 @@ class Curve:
         """
         values, errors = [], []
         for part in self._blocks(inputs):
-            jacobian = np.empty((self.model.width, 1, part[0].shape[1] if part else length))
-            values.append(self.model.linearize(part, self.theta[None], jacobian)[0])
+            value, jacobian = self.model.linearized(part, self.theta[None], part[0].shape[1] if part else length)
+            values.append(value[0])
             errors.append(unit_errors(jacobian[:, 0].T, self.root, self.null))
         noise = interval_factor(np.array([self.dof]), self.confidence) * self.sd
         value, confidence = np.concatenate(values), np.concatenate(errors) * noise
@@ -86,6 +87,13 @@ class Curve:
         if isinstance(self.model, Polynomial):
             return self.model.tree(self.theta, self.coefficients, tolerance)
         return self.model.tree(self.theta)
+
+    @np.errstate(all="ignore")
+    def equation(self) -> str:
+        model, response = self.model, self.labels.response
+        if isinstance(model, Polynomial) and model.suits_raw_powers(self.theta, self.coefficients, RAW_FORM_ERROR):
+            return raw_equation(response, model.terms, self.coefficients)
+        return equation(response, self.tree(RAW_FORM_ERROR))
 
     def _blocks(self, inputs: Sequence[Floats]) -> Iterator[list[Floats]]:
         length, step = len(inputs[0]) if inputs else 1, block_length(2 * self.model.width + 1)

@@ -13,7 +13,7 @@ from fitwell_core.arrays import Floats
 def tabulated(function: Callable[..., Floats]) -> Callable[..., Floats]:
     """Work a slow function of a count, (B,), out once for each distinct count. Its other arguments are constants."""
 
-    @lru_cache(1024)
+    @lru_cache(4096)
     def of_one(count: float, *constants: Any) -> Floats:
         result = function(np.array([count]), *constants)
         result.flags.writeable = False
@@ -23,8 +23,9 @@ def tabulated(function: Callable[..., Floats]) -> Callable[..., Floats]:
     def of_batch(counts: Floats, *constants: Any) -> Floats:
         if len(counts) == 1:
             return of_one(counts.item(), *constants)
-        distinct, places = np.unique(counts, return_inverse=True)
-        return function(distinct, *constants)[..., places]
+        distinct = sorted(set(counts.tolist()))
+        table = np.concatenate([of_one(count, *constants) for count in distinct], -1)
+        return table.take(np.array(distinct).searchsorted(counts), -1)
 
     return of_batch
 

@@ -4,7 +4,6 @@ import numpy as np
 
 from fitwell_core import robust, statistics
 from fitwell_core.formula.model import Formula
-from fitwell_core.model import Model
 from fitwell_core.options import FitOptions
 from fitwell_core.outcomes import check_range, determined_directions
 from fitwell_core.polynomial.model import Polynomial
@@ -21,12 +20,11 @@ def fit(rows: Rows, shape: Terms | Formula, options: FitOptions) -> Fit:
     """Fit every member of the batch. One that fails says so in `solution.outcome`, and stops no other."""
     solver = choose_solver(shape, options.solver)
     summary = summarise(rows)
-    model: Model = Polynomial(shape, summary.low[:, :-1], summary.high[:, :-1]) if isinstance(shape, Terms) else shape
-    solution = solve(solver, rows, model, summary, options.solver)
-
-    weighted, robustness = rows, None
-    if options.loss != "squared":
-        solution, robustness = robust.refit(solver, rows, model, summary, solution, options)
+    model = Polynomial(shape, summary.low[:, :-1], summary.high[:, :-1]) if isinstance(shape, Terms) else shape
+    if options.loss == "squared":
+        solution, robustness, weighted = solve(solver, rows, model, summary, options.solver), None, rows
+    else:
+        solution, robustness = robust.solve(solver, rows, model, summary, options)
         weighted, summary = robustness.rows, robustness.summary
 
     residuals = solution.residuals or measure(weighted, model, solution.theta)

@@ -12,6 +12,8 @@ from fitwell_core.rows import ArrayRows, Block
 BATCH_ROWS = 40_000
 # The longest member of a batch has at most this many times the rows of the shortest.
 RAGGEDNESS = 1.3
+# But this many rows of padding cost less than another batch does.
+FREE_PADDING = 2000
 
 
 def batches(block: Block, group_of_row: Integers, groups: int) -> Iterator[tuple[Integers, ArrayRows]]:
@@ -26,7 +28,9 @@ def batches(block: Block, group_of_row: Integers, groups: int) -> Iterator[tuple
         progress.report("groups", start, groups)
         shortest = int(lengths[start])
         alike = int(np.searchsorted(lengths, shortest * RAGGEDNESS, "right"))
-        members = by_length[start : min(alike, start + max(BATCH_ROWS // shortest, 1))]
+        most = lengths[start : start + max(BATCH_ROWS // shortest, 1)]
+        padding = most * np.arange(1, len(most) + 1) - most.cumsum()
+        members = by_length[start : start + max(min(alike - start, len(most)), (padding <= FREE_PADDING).sum())]
         yield members, _packed(block, order, firsts[members], counts[members])
         start += len(members)
 

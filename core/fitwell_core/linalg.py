@@ -17,7 +17,7 @@ from fitwell_core.rows import Block, Rows
 # The Gram matrix squares the condition number. Below this one, the errors that come from it keep ten digits.
 GRAM_CONDITION = 500.0
 # Below this many rows × columns², checking that the Gram matrix is safe costs more than it saves.
-GRAM_WORK = 200_000
+GRAM_WORK = 80_000
 
 
 def weighted_columns(block: Block, model: Model, theta: Floats) -> Floats:
@@ -52,9 +52,9 @@ def triangle(columns: Floats) -> Floats:
         packed = lapack.dgeqrt(min(width, length, 32), columns[:, 0].T, overwrite_a=True)[0][None]
     else:
         packed = lapack.dgeqrf(columns[:, 0].T, overwrite_a=True)[0][None]
-    upper = np.zeros((members, width, width))
-    np.copyto(upper[:, :length], packed[:, :width], where=_upper_mask(width)[:length])
-    return upper
+    if length < width:
+        packed = np.concatenate((packed, np.zeros((members, width - length, width))), 1)
+    return np.where(_upper_mask(width), packed[:, :width], 0.0)
 
 
 def quick_triangle(columns: Floats) -> Floats:
@@ -90,11 +90,7 @@ def back_substitute(upper: Floats, right: Floats) -> Floats:
     if len(upper) == 1 and right.size:
         solution, singular = lapack.dtrtrs(upper[0], right[0])
         return np.full_like(right, np.nan) if singular else solution[None]
-    solution = np.empty((right.shape[1], len(right)))
-    for row in reversed(range(len(solution))):
-        known = np.einsum("bj,jb->b", upper[:, row, row + 1 :], solution[row + 1 :])
-        solution[row] = (right[:, row] - known) / upper[:, row, row]
-    return solution.T
+    return _eliminate(upper.T, right.T.copy()).T
 
 
 def with_ridge(upper: Floats, ridge: Floats) -> Floats:
@@ -131,8 +127,8 @@ def invert(upper: Floats) -> Floats:
     if len(upper) == 1:
         inverse, singular = lapack.dtrtri(upper[0])
         return np.full_like(upper, np.nan) if singular else inverse[None]
-    units = np.broadcast_to(np.eye(upper.shape[1])[:, None], (upper.shape[1], *upper.shape[:2]))
-    return np.stack([back_substitute(upper, unit) for unit in units], axis=2)
+    units = np.eye(upper.shape[1])[:, :, None].repeat(len(upper), 2)
+    return np.ascontiguousarray(_eliminate(upper.T[:, :, None], units).transpose(2, 0, 1))
 
 
 def column_norms(upper: Floats) -> Floats:
@@ -143,13 +139,25 @@ def column_norms(upper: Floats) -> Floats:
         if np.count_nonzero(is_unsafe := (squares < 1e-280) | (squares > 1e280)):
             norms[is_unsafe] = np.hypot.reduce(np.moveaxis(upper, 1, -1)[is_unsafe], axis=1, initial=0.0)
         return norms
-    return np.hypot.reduce(upper, axis=1, initial=0.0)
+    return np.hypot.reduce(upper, 1)
 
 
 def suits_gram(upper: Floats) -> bool:
-    """Whether the columns behind one R, (p, p), are independent enough to be factored from their Gram matrix."""
-    singular = np.linalg.svd(upper / np.hypot.reduce(upper), compute_uv=False)
-    return bool(singular[0] <= GRAM_CONDITION * singular[-1])
+    """Whether the columns behind one R, (p, p), are independent enough to be factored from their Gram matrix.
+
+    With columns of length one, |R⁻¹|² is the sum of the variance inflation factors, by which rounding grows too.
+    """
+    inverse = invert(upper[None] / column_norms(upper[None])).ravel("K")
+    return bool(inverse.dot(inverse) <= GRAM_CONDITION**2)
+
+
+def _eliminate(columns: Floats, right: Floats) -> Floats:
+    """Back substitution in place, with the batch on the last axis. `columns[j, i]` is R[i, j]."""
+    for row in reversed(range(len(right))):
+        right[row] /= columns[row, row]
+        if row:
+            right[:row] -= columns[row, :row] * right[row]
+    return right
 
 
 def _gram_schmidt(columns: Floats) -> Floats:
@@ -173,26 +181,26 @@ def _gram_schmidt(columns: Floats) -> Floats:
 
 
 def _gram(columns: Floats) -> Floats:
+    """Only the upper triangle is sure to be filled."""
     if len(columns) >= 12:
         return columns @ columns.T
     # BLAS packs its operands for a matrix product, which for so few columns takes longer than multiplying.
-    gram = np.empty((len(columns), len(columns)))
+    gram = np.zeros((len(columns), len(columns)))
     for row, column in enumerate(columns, 1):
-        gram[row - 1, :row] = gram[:row, row - 1] = columns[:row] @ column
-    return gram
+        columns[:row].dot(column, gram[row - 1, :row])
+    return gram.T
 
 
 def _safe_cholesky(gram: Floats) -> Floats | None:
-    norms = np.sqrt(gram.diagonal()[:-1])
-    if len(norms) == 0 or not (np.isfinite(gram).all() and norms.min() > 1e-140):
+    *squares, total = gram.diagonal().tolist()
+    if not squares or min(squares) < 1e-280 or not sum(squares) + total < 1e300:
         return None
-    scaled, failed = lapack.dpotrf(gram[:-1, :-1] / norms / norms[:, None])
-    if failed or not suits_gram(scaled):
+    gram[-1, -1] = 2 * total + 1  # so that an exact fit does not fail at the last pivot
+    upper, failed = lapack.dpotrf(gram)
+    if failed or not suits_gram(upper[:-1, :-1]):
         return None
-    upper = np.zeros_like(gram)
-    upper[:-1, :-1] = scaled * norms
-    upper[:-1, -1] = explained = lapack.dtrtrs(scaled, gram[:-1, -1] / norms, trans=1)[0]
-    upper[-1, -1] = np.sqrt(max(gram[-1, -1] - explained @ explained, 0.0))
+    explained = upper[:-1, -1]
+    upper[-1, -1] = max(total - explained.dot(explained), 0.0) ** 0.5
     return upper
 
 

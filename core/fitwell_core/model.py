@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Protocol, Self
 
 from fitwell_core.arrays import Floats, Integers
-from fitwell_core.formula.tree import Expr
 
 
 class Model(Protocol):
@@ -43,8 +42,8 @@ class Model(Protocol):
     def linearize(self, inputs: Sequence[Floats], theta: Floats, jacobian: Floats) -> Floats:
         """Fill `jacobian`, (p, B, n), and return the value."""
 
+    def linearized(self, inputs: Sequence[Floats], theta: Floats, length: int) -> tuple[Floats, Floats]:
+        """The value and the Jacobian on `length` rows. The Jacobian may be shared: the caller must not change it."""
+
     def take(self, members: Integers) -> Self:
         """The model of some members of the batch."""
-
-    def tree(self, theta: Floats) -> Expr:
-        """The fitted function of a batch of one, with numbers in place of θ, (p,)."""

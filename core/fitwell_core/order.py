@@ -21,11 +21,24 @@ def in_order(block: Block, key: Floats) -> Integers:
     argsort in a tenth of the time.
     """
     bits = (key if block.root_weight is None else np.where(block.root_weight > 0, key, np.inf)).view(np.int64)
-    return np.sort(bits & ~_POSITION | np.arange(key.shape[1])) & _POSITION
+    bits = bits & ~_POSITION | np.arange(key.shape[1])
+    bits.sort()
+    return bits & _POSITION
 
 
 def rearranged(values: Floats, order: Integers) -> Floats:
-    return values.take(order) if len(values) == 1 else np.take_along_axis(values, order, 1)
+    return values.take(_flat(order, values.shape[1]))
+
+
+def ranks(order: Integers) -> Floats:
+    """Where each position comes in `order`."""
+    places = np.empty(order.shape)
+    places.put(_flat(order, order.shape[1]), np.arange(order.shape[1], dtype=float))
+    return places
+
+
+def _flat(positions: Integers, length: int) -> Integers:
+    return positions if len(positions) == 1 else positions + np.arange(0, len(positions) * length, length)[:, None]
 
 
 def median(sizes: Floats, counts: Integers) -> Floats:

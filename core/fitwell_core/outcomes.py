@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from fitwell_core.arrays import Floats, Integers, per_member
+from fitwell_core.arrays import Floats, Integers, all_of, per_member
 from fitwell_core.linalg import weighted_columns
 from fitwell_core.model import Model
 from fitwell_core.rank import IDENTIFIABLE_CONDITION, Spectrum, decompose
@@ -26,10 +26,10 @@ def check_range(solution: Solution, summary: Summary, values: Floats, sse: Float
     """Fail the members whose answer float64 cannot hold."""
     energy, total = per_member(summary.energy, np.add.reduce(values, 1) + sse)
     has_fair_response, is_finite = (energy < LARGEST**2) & (energy > SMALLEST**2), abs(total) < np.inf
-    if np.count_nonzero(has_fair_response & is_finite) == len(sse):
+    if all_of(has_fair_response & is_finite):
         return
     has_fair_response = has_fair_response | (summary.low[:, -1] == 0) & (summary.high[:, -1] == 0)
-    is_lost = ~has_fair_response | (~is_finite & (solution.outcome <= Outcome.STOPPED_SHORT))
+    is_lost = ~has_fair_response | (~is_finite & solution.has_answer)
     solution.outcome = np.where(is_lost, Outcome.OUT_OF_RANGE, solution.outcome)
     if not has_fair_response[0]:
         solution.reason = (

@@ -30,7 +30,6 @@ def to_record(curve: Curve) -> dict[str, Any]:
     if isinstance(model, Polynomial):
         shape: dict[str, Any] = {"inputs": model.inputs, "terms": model.terms.terms}
     else:
-        assert isinstance(model, Formula)
         shape = {"formula": model.to_record()}
     labels = {"response": response, "weighting": weighting and list(weighting), "origins": origins}
     scalars = curve.sd, curve.dof, curve.confidence, curve.log_start

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from fitwell_core.arrays import Floats, Integers
-from fitwell_core.model import Model
+from fitwell_core.formula.model import Formula
 from fitwell_core.options import FitOptions
+from fitwell_core.polynomial.model import Polynomial
 from fitwell_core.rank import Spectrum
 from fitwell_core.residuals import Residuals
 from fitwell_core.rows import Rows
@@ -27,7 +28,7 @@ class Robustness(NamedTuple):
 @dataclass
 class Fit:
     rows: Rows  # as given
-    model: Model
+    model: Polynomial | Formula
     options: FitOptions
     summary: Summary
     solver: SolverKind

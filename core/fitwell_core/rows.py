@@ -41,7 +41,7 @@ class Block(NamedTuple):
 
 class Rows(ABC):
     counts: Integers  # (B,) the rows of each member, padding apart
-    summary: "Summary | None" = None  # where it is known already, which saves a pass
+    summary: "Summary | None" = None  # once it is known
 
     @abstractmethod
     def reduce(self, function: Callable[[Block], T], merge: Callable[[T, T], T], width: int = 1) -> T:
@@ -85,7 +85,7 @@ class ArrayRows(Rows):
         positions = sample_positions(self.counts, most, run)
         return self.block.map(lambda column: np.take_along_axis(column, positions, 1))
 
-    def take(self, members: Integers) -> Rows:
+    def take(self, members: Integers) -> "ArrayRows":
         if len(self.counts) == 1:
             return self
         return ArrayRows(self.block.map(lambda column: column[members]), self.counts[members])

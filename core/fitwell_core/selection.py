@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fitwell_core import linalg, robust, statistics
-from fitwell_core.arrays import Floats, Integers
+from fitwell_core.arrays import Floats, Integers, any_of
 from fitwell_core.fit import fit
 from fitwell_core.formula.model import Formula
 from fitwell_core.options import FitOptions
@@ -15,7 +15,7 @@ from fitwell_core.polynomial.terms import Terms, count_terms, of_degree
 from fitwell_core.rank import decompose
 from fitwell_core.result import Fit
 from fitwell_core.rows import Rows
-from fitwell_core.solvers.solution import SolverOptions
+from fitwell_core.solvers.solution import INTERIM
 from fitwell_core.summary import summarise
 
 HIGHEST_DEGREE = 10
@@ -57,7 +57,7 @@ def fit_each(rows: Rows, shape: Shape, options: FitOptions) -> Iterator[tuple[In
     if options.loss != "squared":
         scores = _rescored_without_outliers(rows, shape, scores)
     best = scores.best
-    for degree in np.unique(best).tolist():
+    for degree in sorted(set(best.tolist())):
         members = everyone[best == degree]
         yield members, fit(rows.take(members), shape.terms(degree), options), scores
 
@@ -69,7 +69,8 @@ def score_degrees(rows: Rows, shape: AutoDegree, has_sigma: bool) -> Scores:
     # With few rows to spare, BIC would reward a curve for threading the noise.
     most_terms = counts - np.ceil(counts / 3)
     sizes = {d: count_terms(len(shape.inputs), d, shape.intercept) for d in range(shape.lowest, shape.highest + 1)}
-    degrees = [degree for degree, size in sizes.items() if size <= most_terms.max() or degree == shape.lowest]
+    most = most_terms.max().item()
+    degrees = [degree for degree, size in sizes.items() if size <= most or degree == shape.lowest]
     model = Polynomial(shape.terms(degrees[-1]), summary.low[:, :-1], summary.high[:, :-1])
     triangle = linalg.factor(rows, model, np.zeros((len(counts), model.width)))
     if len(counts) == 1 and triangle[0, -1, -1] ** 2 < 1e-6 * summary.energy[0]:
@@ -79,26 +80,26 @@ def score_degrees(rows: Rows, shape: AutoDegree, has_sigma: bool) -> Scores:
         triangle[:, :, -1] += np.matvec(triangle[:, :, :-1], theta)
 
     widths, target = np.array([sizes[degree] for degree in degrees]), triangle[:, :, -1]
-    sse = np.cumsum(target[:, ::-1] ** 2, axis=1)[:, ::-1][:, widths]
-    rank = np.tile(widths, (len(counts), 1))
+    sse = (target[:, ::-1] ** 2).cumsum(1).take(model.width - widths, 1)
+    rank = widths[None].repeat(len(counts), 0)
     pivots = np.abs(triangle.diagonal(axis1=1, axis2=2)[:, :-1])
     is_doubtful = np.minimum.accumulate(pivots, axis=1) < 1e-7 * pivots.max(1, keepdims=True)
     is_open = (widths <= most_terms[:, None]) | (widths == widths[0])
-    for place, width in enumerate(widths):
+    for place, width in enumerate(widths if any_of(is_doubtful) else ()):
         if len(members := np.flatnonzero(is_doubtful[:, width - 1] & is_open[:, place])):
             upper, wanted = triangle[members, : width + 1, : width + 1], target[members, :width]
             spectrum = decompose(upper, model.take(members), counts[members])
             missed = wanted - np.matvec(upper[:, :-1, :-1], np.matvec(spectrum.inverse, wanted))
             sse[members, place] += np.vecdot(missed, missed)
             rank[members, place] = spectrum.rank
-    is_open[:, 1:] &= np.diff(rank) > 0
+    is_open[:, 1:] &= rank[:, 1:] > rank[:, :-1]
     bic = statistics.criteria(counts, rank.T, sse.T, summary.energy, summary.log_weight, has_sigma)[2].T
     return Scores(np.array(degrees), np.where(is_open, sse, np.nan), np.where(is_open, bic, np.nan))
 
 
 def _rescored_without_outliers(rows: Rows, shape: AutoDegree, scores: Scores) -> Scores:
     """Outliers swell every SSE and hide the degree, so score again without them."""
-    trial = FitOptions(SolverOptions(history_points=0), "cauchy")
+    trial = FitOptions(INTERIM, "cauchy")
     sse, bic = np.full_like(scores.sse, np.nan), np.full_like(scores.bic, np.nan)
     # A curve that is too stiff would take the bends that it misses for outliers.
     supple = np.minimum(np.maximum(scores.best + 1, 4), scores.degree[np.isfinite(scores.bic).cumsum(1).argmax(1)])

@@ -37,7 +37,8 @@ class Summary(NamedTuple):
 
 @np.errstate(all="ignore")
 def summarise(rows: Rows) -> Summary:
-    return rows.summary or rows.reduce(_of_block, Summary.merge)
+    rows.summary = rows.summary or rows.reduce(_of_block, Summary.merge)
+    return rows.summary
 
 
 def _of_block(block: Block) -> Summary:

@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from fitwell_core.arrays import Flags, Floats, Integers, by_member
+from fitwell_core.arrays import Flags, Floats, Integers, as_column, by_member, per_member
 from fitwell_core.diagnostics.finding import FALSE_ALARM, Finding, RowNamer, listing
 from fitwell_core.diagnostics.sample import Sample
 from fitwell_core.distributions import critical_t, tabulated
-from fitwell_core.order import in_order, rearranged
+from fitwell_core.order import in_order, ranks, rearranged
 from fitwell_core.polynomial.model import Polynomial
 from fitwell_core.result import Fit
 
@@ -58,21 +58,21 @@ def _axes(fit: Fit, sample: Sample) -> list[_Axis]:
     model, low, high, fitted = fit.model, fit.summary.low, fit.summary.high, sample.fitted
     axes = []
     for i, values in enumerate(sample.block.inputs[:MOST_INPUTS]):
-        axis = _axis(sample, values, by_member(low, i), by_member(high, i))
+        places, order = _placed(sample, values, by_member(low, i), by_member(high, i))
         if isinstance(model, Polynomial):
-            axes.append(axis._replace(degree=len(model.terms.powers[i].used)))
+            axes.append(_Axis(places, order, len(model.terms.powers[i].used)))
         else:
             # A formula's input is as often spaced by decades as evenly, and ranks suit both.
-            ranks = np.minimum(axis.order.argsort() / (sample.counts[:, None] - 1.0), 1.0)
-            axes.append(_Axis(ranks, axis.order, max(model.width // len(model.inputs), 1)))
+            places = np.minimum(ranks(order) / as_column(per_member(sample.counts)[0] - 1.0), 1.0)
+            axes.append(_Axis(places, order, max(model.width // len(model.inputs), 1)))
     if len(axes) > 1:
-        axes.append(_axis(sample, fitted, fitted.min(1, keepdims=True), fitted.max(1, keepdims=True)))
+        axes.append(_Axis(*_placed(sample, fitted, fitted.min(1, keepdims=True), fitted.max(1, keepdims=True)), 2))
     return axes
 
 
-def _axis(sample: Sample, values: Floats, low: Floats, high: Floats) -> _Axis:
+def _placed(sample: Sample, values: Floats, low: Floats, high: Floats) -> tuple[Floats, Integers]:
     places = (values - low) / (high - low + 5e-324)
-    return _Axis(places, in_order(sample.block, places), 2)
+    return places, in_order(sample.block, places)
 
 
 def _roughness(residuals: Floats, sample: Sample) -> Floats:
@@ -90,22 +90,18 @@ def _least_roughness(count: Floats, tries: int) -> Floats:
 
 def _hold_a_bend(fit: Fit, sample: Sample, axes: list[_Axis], residuals: Floats, sse: Floats) -> Flags:
     """The t test for adding one more term: each of the next two Chebyshev polynomials along each axis."""
-    probes = np.empty((2 * len(axes) + 1, *residuals.shape))
-    for place, (places, _, degree) in enumerate(axes):
+    waves: list[Floats] = []
+    for places, _, degree in axes:
         # Any probe makes a valid test, so float32, whose trigonometry is ten times faster, will do.
-        half_angle = np.arccos(np.sqrt(places, dtype=np.float32))
-        np.cos(half_angle * (2 * degree), probes[2 * place])
-        np.cos(half_angle * (2 * degree + 2), probes[2 * place + 1])
-    sample.block.weigh(probes[:-1])
-    probes[-1] = residuals
-    probes = probes.transpose(1, 0, 2)
-    followed = probes @ sample.span.mT  # the parts that the model can follow already
-    whole = probes @ probes.mT
-    fresh = whole - followed @ followed.mT
-    sizes, overlap = fresh.diagonal(0, 1, 2)[:, :-1], fresh[:, -1, :-1]
+        half_angle = np.arccos(np.sqrt(places.astype(np.float32)))
+        waves += np.cos(half_angle * (2 * degree)), np.cos(half_angle * (2 * degree + 2))
+    probes = sample.block.weigh(np.array(waves, float))
+    # The parts that the model can follow already, (probes, B, p).
+    followed, whole = np.matvec(sample.span, probes), np.vecdot(probes, probes)
+    sizes = whole - np.vecdot(followed, followed)
+    overlap = np.vecdot(probes, residuals) - np.vecdot(followed, np.matvec(sample.span, residuals))
     least = sse * _least_bend(fit.statistics.dof, len(axes))
-    is_telling = (overlap * overlap > sizes * least[:, None]) & (sizes > 1e-6 * whole.diagonal(0, 1, 2)[:, :-1])
-    return np.logical_or.reduce(is_telling, 1)
+    return np.logical_or.reduce((overlap * overlap > sizes * least) & (sizes > 1e-6 * whole))
 
 
 @tabulated

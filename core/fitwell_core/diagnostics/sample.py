@@ -16,11 +16,11 @@ class Sample:
         self.block = block = fit.rows.sample(most, RUN)
         self.is_partial = block.y.shape[1] == most
         self.counts = np.minimum(fit.rows.counts, most) if self.is_partial else fit.rows.counts
-        self.jacobian = np.empty((model.width, *block.y.shape))  # weighted
-        self.fitted = model.linearize(block.inputs, theta, self.jacobian)
+        self.fitted, jacobian = model.linearized(block.inputs, theta, block.y.shape[1])
+        self.jacobian = jacobian if block.root_weight is None else jacobian * block.root_weight
         self.residuals = block.weigh(block.y - self.fitted)
         # (B, p, n): over all the rows, an orthonormal basis of what the model can follow.
-        self.span = fit.spectrum.inverse.mT @ block.weigh(self.jacobian).transpose(1, 0, 2)
+        self.span = fit.spectrum.inverse.mT @ self.jacobian.swapaxes(0, 1)
         # An SSE this small beside the signal is the rounding of exact data, whatever its pattern.
         variation, energy = per_member(fit.summary.variation, fit.summary.energy)
         self.rounding = 1e-12 * variation + 1e-26 * energy

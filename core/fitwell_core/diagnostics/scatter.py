@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import special
 
-from fitwell_core.arrays import Floats, per_member
+from fitwell_core.arrays import Floats, any_of, as_array, per_member
 from fitwell_core.diagnostics.finding import FALSE_ALARM, MOST_NAMED, Finding, RowNamer, listing
 from fitwell_core.diagnostics.sample import Sample
 from fitwell_core.distributions import critical_t, tabulated
@@ -30,7 +30,7 @@ def no_better_than_constant(fit: Fit, _: Sample) -> Finding | None:
     if fit.options.has_sigma:
         is_better |= is_close & (special.chdtrc(extra, variation - sse) < FALSE_ALARM)
     return Finding(
-        np.array(~is_better | (variation <= 1e-30 * energy), ndmin=1),
+        as_array(~is_better | (variation <= 1e-30 * energy)),
         lambda _: (
             "The curve explains the response no better than its mean does, beyond chance. Do not rely on the "
             "coefficients: the data may be flat or too few, or the model wrong."
@@ -62,11 +62,16 @@ def outliers(fit: Fit, sample: Sample) -> Finding | None:
     """
     of_squares, of_median, of_scale = _outlier_limits(fit.statistics.dof, fit.model.width)
     sizes = np.abs(sample.residuals)
-    if fit.robustness:
-        limit = of_scale * fit.robustness.scale
-    else:
-        sizes /= np.sqrt((1 + 1e-8) - np.add.reduce(sample.span * sample.span, 1))
-        limit, by_median = of_squares * np.sqrt(fit.statistics.sse), of_median * median(sizes, sample.counts)
+    if not fit.robustness:
+        sizes /= np.sqrt((1 + 1e-8) - np.einsum("bpn,bpn->bn", sample.span, sample.span))
+    largest = np.maximum.reduce(sizes, 1)
+    if sample.is_partial:
+        whole = measure(fit.rows, fit.model, fit.solution.theta) if fit.robustness else fit.residuals
+        largest = np.maximum(largest, whole.largest_weighted)
+
+    limit = of_scale * fit.robustness.scale if fit.robustness else of_squares * np.sqrt(fit.statistics.sse)
+    if not fit.robustness and not _is_surely_above(sizes, largest / of_median):
+        by_median = of_median * median(sizes, sample.counts)
         np.minimum(limit, by_median, out=limit, where=by_median > 1e-3 * limit)
 
     def message(name_row: RowNamer) -> str:
@@ -80,14 +85,15 @@ def outliers(fit: Fit, sample: Sample) -> Finding | None:
             "if the noise grows with the response, use weights."
         )
 
-    largest = np.maximum.reduce(sizes, 1)
-    if sample.is_partial:
-        whole = measure(fit.rows, fit.model, fit.solution.theta) if fit.robustness else fit.residuals
-        largest = np.maximum(largest, whole.largest_weighted)
-    if not np.count_nonzero(largest > limit):
+    if not any_of(largest > limit):
         return None
     limit = np.maximum(limit, np.sqrt(sample.rounding / fit.rows.counts))
     return Finding((largest > limit) & (sample.is_noisy | bool(fit.robustness)), message)
+
+
+def _is_surely_above(sizes: Floats, level: Floats) -> bool:
+    """Whether every member's median is. Counting is much quicker than finding it, and settles a batch of one."""
+    return 2 * np.count_nonzero(sizes > level[:, None]) > 2 * sizes.size - sizes.shape[1]
 
 
 @tabulated

@@ -91,6 +91,10 @@ class Formula:
     def linearize(self, inputs: Sequence[Floats], theta: Floats, jacobian: Floats) -> Floats:
         return self.compiled.linearize(inputs, theta, jacobian)
 
+    def linearized(self, inputs: Sequence[Floats], theta: Floats, length: int) -> tuple[Floats, Floats]:
+        jacobian = np.empty((self.width, len(theta), length))
+        return self.compiled.linearize(inputs, theta, jacobian), jacobian
+
     def take(self, members: Integers) -> Self:
         return self
 

@@ -12,7 +12,20 @@ from typing import NamedTuple, Protocol, Self
 import numpy as np
 
 from fitwell_core import linalg, progress
-from fitwell_core.arrays import EPSILON, Flags, Floats, Integers
+from fitwell_core.arrays import (
+    EPSILON,
+    Flags,
+    Floats,
+    Integers,
+    all_of,
+    any_of,
+    as_array,
+    as_column,
+    larger,
+    per_member,
+    smaller,
+    where,
+)
 from fitwell_core.marquardt.batches import pick, put
 from fitwell_core.marquardt.steps import Bounds, bounded_step, dependent_columns, full_step
 
@@ -84,28 +97,28 @@ Path = list[tuple[Floats, float]]  # θ and the SSE of a batch of one, before th
 
 
 def minimise(surface: Surface, theta: Floats, effort: Effort, path: Path | None = None) -> Descent:
-    members, ones, bounds = np.arange(len(theta)), np.ones(len(theta)), surface.bounds
+    members, [ones], bounds = np.arange(len(theta)), per_member(np.ones(len(theta))), surface.bounds
     limit, close = effort.steps * ones, max(effort.tolerance, CLOSE)
-    soonest_limit, point = limit[limit.argmin()], _point(surface, theta)
+    soonest_limit, point = limit.min(), _point(surface, theta)
     pace = _Pace(point.norms, effort.damping * ones, ones, ones - ones, ones)
     finished: list[tuple[Integers, Descent]] = []
     steps = 0
     while True:
         if path is not None:
-            path.append((point.theta[0], point.length[0] ** 2))
+            path.append((point.theta[0], (point.length**2).item()))
         moved = bounded_step(_damped(point, pace, surface.strides(point.theta)), point.theta, bounds)[0]
         cosine = (point.slope - point.noise) / point.length
-        if np.count_nonzero(cosine > close) < len(cosine) or np.count_nonzero(pace.idle) or steps >= soonest_limit:
+        if steps >= soonest_limit or not all_of((cosine > close) & (pace.idle < PATIENCE)):
             may_step = limit > steps
             is_last = may_step & _lands(point, pace, moved, cosine, effort)
             going = may_step & (cosine > effort.tolerance) & (pace.idle < PATIENCE) & ~is_last
-            if not (left := np.count_nonzero(going)):
+            if not any_of(going):
                 ending = _ending(point, pace, effort, steps, moved, is_last)
-                if path is not None and is_last[0]:
+                if path is not None and is_last:
                     path.append((moved[0], ending.sse[0]))
                 return _gathered([*finished, (members, ending)])
-            if left < len(going):
-                kept, done = np.flatnonzero(going), np.flatnonzero(~going)
+            if not all_of(going):
+                [kept], [done] = going.nonzero(), (~going).nonzero()
                 ending = _ending(pick(point, done), pick(pace, done), effort, steps, moved[done], is_last[done])
                 finished.append((members[done], ending))
                 surface, point, pace = surface.take(kept), pick(point, kept), pick(pace, kept)
@@ -122,25 +135,27 @@ def _point(surface: Surface, theta: Floats) -> _Point:
     if surface.bounds is not None:
         downhill = np.vecmat(triangle[:, :, -1] / lengths[:, -1:], triangle[:, :, :-1])
         held = np.where(downhill > 0, theta >= surface.bounds[1], theta <= surface.bounds[0])
-        if np.count_nonzero(held):
+        if any_of(held):
             free = linalg.without(triangle, held)
-    if np.count_nonzero(dependent := dependent_columns(free, norms)):
+    if any_of(dependent := dependent_columns(free, norms)):
         free = linalg.without(triangle, dependent if held is None else held | dependent)
-    noise = noise + EPSILON * np.vecdot(norms, np.abs(theta))
-    return _Point(theta, triangle, free, norms, lengths[:, -1], linalg.column_norms(free[:, :-1, -1]), noise)
+    length, slope, noise, size = per_member(
+        lengths[:, -1], linalg.column_norms(free[:, :-1, -1]), noise, np.vecdot(norms, np.abs(theta))
+    )
+    return _Point(theta, triangle, free, norms, length, slope, noise + EPSILON * size)
 
 
 def _damped(point: _Point, pace: _Pace, strides: Floats | None) -> Floats:
     # A parameter on a plateau has a tiny column. Damping that reined it in would otherwise halt all the others.
-    scale = pace.scale if strides is None else np.maximum(pace.scale, point.length[:, None] / strides)
-    return linalg.with_ridge(point.free, scale * pace.damping[:, None])
+    scale = pace.scale if strides is None else np.maximum(pace.scale, as_column(point.length) / strides)
+    return linalg.with_ridge(point.free, scale * as_column(pace.damping))
 
 
 def _lands(point: _Point, pace: _Pace, moved: Floats, cosine: Floats, effort: Effort) -> Flags:
     """Whether the step to `moved` is short, and sure to end within the tolerance, so that it need not be checked."""
     lands = (cosine <= CLOSE) & (cosine * pace.rate < effort.tolerance)
-    if np.count_nonzero(lands):
-        lands &= (pace.rate < 0.5) & (linalg.column_norms(pace.scale * (moved - point.theta)) < 1e3 * point.slope)
+    if any_of(lands):
+        lands &= (pace.rate < 0.5) & (_distance(pace, moved - point.theta) < 1e3 * point.slope)
     return lands
 
 
@@ -148,47 +163,52 @@ def _judge(point: _Point, trial: _Point, pace: _Pace, effort: Effort) -> tuple[_
     """Accept or refuse each member's step, and set the damping for its next."""
     rate, blur = trial.slope / point.slope, BLUR * point.noise
     is_brisk = (rate < 0.5) & (trial.length < point.length + blur)
-    if np.count_nonzero(is_brisk) == len(rate):
-        return trial, _Pace(
-            np.maximum(pace.scale, trial.norms), pace.damping * 0.1, pace.haste, pace.idle - pace.idle, rate
-        )
+    if all_of(is_brisk):
+        return trial, _Pace(np.maximum(pace.scale, trial.norms), pace.damping * 0.1, pace.haste, pace.idle * 0, rate)
 
-    drop, change = point.length - trial.length, np.matvec(point.triangle[:, :-1, :-1], trial.theta - point.theta)
-    promised = np.vecdot(change, 2 * point.triangle[:, :-1, -1] - change) / (point.length + point.length)
-    is_blurred, worthwhile = np.abs(drop) <= blur, 0.5 * effort.idle * point.length + blur
-    accepted = np.where(is_blurred, rate < 1, drop > 0) & (trial.noise < np.inf)
+    step, drop = trial.theta - point.theta, point.length - trial.length
+    change, target = np.matvec(point.triangle[:, :-1, :-1], step), point.triangle[:, :-1, -1]
+    promised = per_member(np.vecdot(change, target + target - change))[0] / (point.length + point.length)
+    is_blurred, worthwhile = abs(drop) <= blur, 0.5 * effort.idle * point.length + blur
+    accepted = ((drop > blur) | (is_blurred & (rate < 1))) & (trial.noise < np.inf)
     is_useful = accepted & ((drop > worthwhile) | (rate < 0.9))
-    agreement = np.where(is_blurred, 1.0, drop / promised)
+    agreement = where(is_blurred, 1.0, drop / promised)
     # Another damping may yet help: more where a fair promise failed, and less where a small one came true.
-    is_hopeful = np.where(accepted, ~is_blurred & (np.abs(agreement - 1) < 0.02), promised > worthwhile)
-    idle = np.where(is_useful, 0, pace.idle + ~is_hopeful)
+    is_hopeful = where(accepted, (drop > blur) & (abs(agreement - 1) < 0.02), promised > worthwhile)
+    idle = where(is_useful, 0.0, pace.idle + 1 - is_hopeful)
 
     # Nielsen's rule: the nearer the drop came to what was promised, the less damping.
-    haste = np.where(accepted, np.minimum(pace.haste, 1.0) * 0.6, np.maximum(pace.haste, 1.0) * 1.7)
-    eased = np.sqrt(np.fmin(np.maximum(1 - (2 * agreement - 1) ** 3, np.maximum(haste**2, 1e-3)), 2.0))
-    damping = pace.damping * np.where(is_brisk, 0.1, np.where(accepted, eased, haste))
-    if len(refused := np.flatnonzero(~accepted)):
+    haste = where(accepted, smaller(pace.haste, 1.0) * 0.6, larger(pace.haste, 1.0) * 1.7)
+    excess = 2 * agreement - 1
+    eased = larger(smaller(1 - excess * excess * excess, 2.0), larger(haste * haste, 1e-3)) ** 0.5
+    damping = pace.damping * where(is_brisk, 0.1, where(accepted, eased, haste))
+    if not all_of(accepted):
         # Below |z| / |Dδ|, damping would hardly shorten the step.
-        telling = np.fmin(0.5 * point.slope / linalg.column_norms(pace.scale * (trial.theta - point.theta)), 1.0)
-        damping = np.where(accepted | (pace.damping > 0.1 * telling), damping, np.fmax(damping, telling))
-        trial = put(trial, refused, pick(point, refused)) if len(refused) < len(rate) else point
-    haste = np.where(is_brisk, pace.haste, haste)
-    return trial, _Pace(np.maximum(pace.scale, trial.norms), damping, haste, idle, np.where(accepted, rate, 1.0))
+        telling = smaller(0.5 * point.slope / _distance(pace, step), 1.0)
+        damping = where(accepted | (pace.damping > 0.1 * telling), damping, larger(damping, telling))
+        trial = put(trial, refused := (~accepted).nonzero()[0], pick(point, refused)) if any_of(accepted) else point
+    haste = where(is_brisk, pace.haste, haste)
+    return trial, _Pace(np.maximum(pace.scale, trial.norms), damping, haste, idle, where(accepted, rate, 1.0))
+
+
+def _distance(pace: _Pace, step: Floats) -> Floats:
+    """|Dδ|."""
+    return per_member(linalg.column_norms(pace.scale * step))[0]
 
 
 def _ending(point: _Point, pace: _Pace, effort: Effort, steps: int, moved: Floats, is_last: Flags) -> Descent:
-    sse, cosine = point.length**2, np.fmax((point.slope - point.noise) / point.length, 0.0)
-    theta, cosine = np.where(is_last[:, None], moved, point.theta), np.where(is_last, cosine * pace.rate, cosine)
-    stop, reach = np.zeros(len(sse), int), np.zeros(len(sse))
-    if np.count_nonzero((cosine <= effort.tolerance) & (is_finite := np.isfinite(sse + point.noise))) < len(sse):
+    sse, cosine = point.length**2, larger((point.slope - point.noise) / point.length, 0.0)
+    theta, cosine = np.where(as_column(is_last), moved, point.theta), where(is_last, cosine * pace.rate, cosine)
+    stop, reach, is_finite = np.zeros(len(theta), int), np.zeros(len(theta)), sse + point.noise < np.inf
+    if not all_of((cosine <= effort.tolerance) & is_finite):
         is_settled = pace.idle >= PATIENCE
         # What rounding hides in a formula's own arithmetic shows only as a small slope that steps cannot shrink.
         is_level = is_settled & (point.slope <= CLOSE * point.length + 1e3 * point.noise)
         is_short = (cosine > effort.tolerance) & ~is_level
-        stop = np.where(is_finite, is_short * np.where(is_settled, Stop.SETTLED, Stop.OUT_OF_STEPS), Stop.NOT_FINITE)
-        reach = np.where(is_short, linalg.column_norms(pace.scale * full_step(point.free)) / point.length, 0.0)
-        sse = np.where(is_finite, sse, np.inf)
-    return Descent(theta, point.triangle, sse, cosine, reach, stop, is_last + steps)
+        stop[:] = where(is_finite, is_short * where(is_settled, Stop.SETTLED, Stop.OUT_OF_STEPS), Stop.NOT_FINITE)
+        reach[:] = where(is_short, _distance(pace, full_step(point.free)) / point.length, 0.0)
+        sse = where(is_finite, sse, np.inf)
+    return Descent(theta, point.triangle, as_array(sse), as_array(cosine), reach, stop, as_array(is_last + steps))
 
 
 def _gathered(finished: list[tuple[Integers, Descent]]) -> Descent:

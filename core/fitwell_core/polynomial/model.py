@@ -7,11 +7,11 @@ and power j is (x/s)ʲ.
 
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from fitwell_core.arrays import EPSILON, Flags, Floats, Integers, by_member
+from fitwell_core.arrays import EPSILON, Flags, Floats, Integers, all_of, any_of, by_member, per_member
 from fitwell_core.formula.tree import Expr
 from fitwell_core.polynomial.terms import Term, Terms
 from fitwell_core.polynomial.written import Scaling, centred_form, chebyshev_form, raw_form
@@ -30,28 +30,48 @@ class Polynomial:
         self.inputs, self.names, self.width = terms.inputs, terms.names, len(terms)
         half_low, half_high = 0.5 * low, 0.5 * high
         self.centre, self.half_width, self.reach = half_high + half_low, half_high - half_low, np.maximum(-low, high)
-        if np.count_nonzero(self.half_width) < self.half_width.size:  # an input that never changes
+        if not all_of(self.half_width):  # an input that never changes
             self.reach = self.reach + (self.reach == 0)
             self.half_width = np.where(self.half_width > 0, self.half_width, self.reach)
         self._plan = _plan(terms)
+        self._last: tuple[Sequence[Floats] | None, Floats] = (
+            None,
+            low,
+        )  # the inputs that were seen last, and their basis
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Polynomial, (self.terms, self.low, self.high)
 
     def take(self, members: Integers) -> Self:
         return type(self)(self.terms, self.low[members], self.high[members])
 
-    def linearize(self, inputs: Sequence[Floats], theta: Floats, jacobian: Floats) -> Floats:
-        self.fill_basis(inputs, jacobian)
-        return _combine(jacobian, theta)
-
     def evaluate(self, inputs: Sequence[Floats], theta: Floats) -> Floats:
-        return self.linearize(inputs, theta, np.empty((self.width, len(theta), inputs[0].shape[1] if inputs else 1)))
+        return self.linearized(inputs, theta, inputs[0].shape[1] if inputs else 1)[0]
 
-    def fill_basis(self, inputs: Sequence[Floats], basis: Floats) -> None:
+    def linearized(self, inputs: Sequence[Floats], theta: Floats, length: int) -> tuple[Floats, Floats]:
+        """Passes that follow one another over the same block share its basis."""
+        seen, basis = self._last
+        if seen is not inputs or basis.shape[1:] != (len(theta), length):
+            basis = np.empty((self.width, len(theta), length))
+            self._fill_basis(inputs, basis)
+            self._last = inputs, basis
+        return _combine(basis, theta), basis
+
+    def linearize(self, inputs: Sequence[Floats], theta: Floats, jacobian: Floats) -> Floats:
+        seen, basis = self._last
+        if seen is inputs and basis.shape == jacobian.shape:
+            jacobian[:] = basis
+        else:
+            self._fill_basis(inputs, jacobian)
+        return _combine(jacobian, theta) if any_of(theta) else np.zeros(jacobian.shape[1:])  # linear solvers start at 0
+
+    def _fill_basis(self, inputs: Sequence[Floats], basis: Floats) -> None:
         plan = self._plan
-        columns = [*basis, *np.empty((plan.spare, *basis.shape[1:]))] if plan.spare else list(basis)
+        columns = [*basis, *np.empty((plan.spare, *basis.shape[1:]))] if plan.spare else [*basis]
         if self.terms.has_intercept:
             columns[0].fill(1.0)
-        for i, (x, slots) in enumerate(zip(inputs, plan.powers, strict=True)):
-            self._fill_powers(i, x, [columns[slot] for slot in slots])
+        for i, slots in enumerate(plan.powers):
+            self._fill_powers(i, inputs[i], [columns[slot] for slot in slots])
         for product, left, right in plan.products:
             np.multiply(columns[left], columns[right], columns[product])
 
@@ -91,7 +111,7 @@ class Polynomial:
         for i, (used, can_centre) in enumerate(self.terms.powers):
             having, places = plan.having[i], exponents[:, i] - used[0]
             if can_centre:
-                share = _chebyshev_in_powers(len(used), len(centre), by_member(centre, i), by_member(half_width, i))
+                share = _chebyshev_in_powers(len(used), len(centre), *per_member(centre[:, i], half_width[:, i]))
                 share = share.take(places, 1).take(places[having], 2)
                 matrix[:, :, having] *= share / reach[:, i, None, None] ** used[0] if used[0] else share
             else:
@@ -105,17 +125,16 @@ class Polynomial:
 
     @cached_property
     def _term_rounding(self) -> Floats:
-        return EPSILON * np.multiply.reduce(self.reach[:, None] ** self.terms.exponents, axis=2)
+        return np.multiply.reduce(self.reach[:, None] ** self.terms.exponents, 2, initial=EPSILON)
 
     def suits_raw_powers(self, theta: Floats, coefficients: Floats, tolerance: float) -> Flags:
         """(B,) whether summing raw powers loses at most `tolerance` of the value."""
-        return self.raw_rounding(coefficients) <= tolerance * np.add.reduce(np.abs(theta), 1)
+        return self.raw_rounding(coefficients) <= tolerance * np.add.reduce(np.abs(theta), -1)
 
-    def tree(self, theta: Floats, coefficients: Floats | None = None, tolerance: float = EXPORT_ERROR) -> Expr:
-        """In the plainest form that is accurate enough."""
-        raw = self.coefficients(theta[None]) if coefficients is None else coefficients[None]
-        if self.suits_raw_powers(theta[None], raw, tolerance)[0]:
-            return raw_form(self.terms, raw[0])
+    def tree(self, theta: Floats, coefficients: Floats, tolerance: float) -> Expr:
+        """A batch of one, in the plainest form that loses at most `tolerance` of the value."""
+        if self.suits_raw_powers(theta, coefficients, tolerance):
+            return raw_form(self.terms, coefficients)
         ones = np.ones_like(self.centre)
         centred = self._to_powers(0 * ones, ones, ones)[0] @ theta
         scaling = Scaling(self.centre[0], self.half_width[0], self.reach[0])
@@ -152,18 +171,15 @@ def _plan(terms: Terms) -> _Plan:
 
 
 def _combine(basis: Floats, theta: Floats) -> Floats:
-    if not np.count_nonzero(theta):  # where every linear solver starts
-        return np.zeros(basis.shape[1:])
-    return theta @ basis[:, 0] if len(theta) == 1 else np.einsum("bp,pbn->bn", theta, basis)
+    return theta.dot(basis[:, 0]) if len(theta) == 1 else np.einsum("bp,pbn->bn", theta, basis)
 
 
 def _chebyshev_in_powers(count: int, members: int, centre: Floats, half_width: Floats) -> Floats:
     """(B, count, count): column j holds the coefficients of Tⱼ((u − centre)/half_width) in powers of u."""
-    table = np.zeros((count, members, count))
-    slope, offset = 2 / half_width, -2 * (centre / half_width)
-    table[0, :, 0], table[1:2, :, :1], table[1:2, :, 1:2] = 1.0, offset / 2, slope / 2
+    table = np.zeros((count + 1, count + 2, members))  # with a zero before the powers, to shift in
+    slope, offset = np.array(2 / half_width), np.array(-2 * (centre / half_width))
+    table[0, 1], table[1, 1], table[1, 2] = 1.0, offset / 2, slope / 2
+    rows, shifted = [*table[:, 1:]], table[:, :-1]
     for j in range(2, count):
-        current = np.multiply(table[j - 1], offset, table[j])
-        current -= table[j - 2]
-        current[:, 1:] += table[j - 1, :, :-1] * slope
-    return table.transpose(1, 2, 0)
+        np.add(rows[j - 1] * offset - rows[j - 2], shifted[j - 1] * slope, rows[j])
+    return table[:count, 1:-1].T

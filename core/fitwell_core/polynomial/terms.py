@@ -33,7 +33,7 @@ class Terms:
     def __len__(self) -> int:
         return len(self.terms)
 
-    @property
+    @cached_property
     def has_intercept(self) -> bool:
         return self.terms[0] == ()
 

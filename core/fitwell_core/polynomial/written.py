@@ -6,6 +6,7 @@ from functools import cache, reduce
 from typing import NamedTuple
 
 from fitwell_core.arrays import Floats
+from fitwell_core.formula.render import quote, shortest
 from fitwell_core.formula.tree import Binary, Expr, Input, Number
 from fitwell_core.polynomial.terms import Terms
 
@@ -20,6 +21,14 @@ class Scaling(NamedTuple):
 
 def raw_form(terms: Terms, coefficients: Floats) -> Expr:
     return _sum(terms, coefficients, lambda i, power: _raised(Input(terms.inputs[i]), power))
+
+
+def raw_equation(response: str, terms: Terms, coefficients: Floats) -> str:
+    """`raw_form` in the formula language, which the terms' names are in already."""
+    text = ""
+    for value, name in zip(coefficients.tolist(), terms.names, strict=True):
+        text += f" {'-' if value < 0 else '+'} {shortest(abs(value))}{'' if name == '1' else '*' + name}"
+    return f"{quote(response)} = {text[1].strip('+')}{text[3:]}"
 
 
 def centred_form(terms: Terms, coefficients: Floats, scaling: Scaling) -> Expr:

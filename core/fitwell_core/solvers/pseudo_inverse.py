@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 
 from fitwell_core import linalg
-from fitwell_core.arrays import Floats
+from fitwell_core.arrays import Floats, any_of
 from fitwell_core.model import Model
 from fitwell_core.polynomial.model import Polynomial
 from fitwell_core.rank import Spectrum, decompose
@@ -34,16 +34,17 @@ def solve(rows: Rows, model: Model, options: SolverOptions) -> Solution:
     solution = Solution(theta, triangle, converged, converged + 1, "Solved exactly.", residuals=residuals)
     if isinstance(model, Polynomial):
         solution.spectrum = spectrum
-        solution.coefficients = raw_coefficients(rows, model, theta, spectrum, residuals.sse)
+        if options.is_interim:
+            return solution
+        start, solution.coefficients = origin, raw_coefficients(rows, model, theta, spectrum, residuals.sse)
         if shortest is not None:
             np.copyto(solution.coefficients, shortest, where=~np.isnan(shortest))
     else:
-        solution.coefficients = model.coefficients(theta)
+        start, solution.coefficients = model.coefficients(origin), model.coefficients(theta)
         solution.outcome[~np.isfinite(residuals.sse)] = Outcome.NOT_EVALUABLE
     if options.history_points:
-        before = triangle[0, :, -1] @ triangle[0, :, -1]
-        path = np.concatenate((model.coefficients(origin), solution.coefficients))
-        solution.history = History(np.arange(2), np.array([before, residuals.sse[0]]), path)
+        target, path = triangle[0, :, -1], np.concatenate((start, solution.coefficients))
+        solution.history = History(np.arange(2), np.array([target.dot(target), residuals.sse[0]]), path)
     return solution
 
 
@@ -54,18 +55,18 @@ def _corrected(rows: Rows, model: Model, theta: Floats, spectrum: Spectrum) -> t
         if is_last:
             break
         # Past this condition number the correction is less accurate than what it corrects.
-        if np.count_nonzero(is_delicate := spectrum.condition > 1e7):
+        if any_of(is_delicate := spectrum.condition > 1e7):
             gain[is_delicate] = 0.0
         theta = theta + np.matvec(spectrum.inverse, gain)
-        if not np.count_nonzero(np.vecdot(gain, gain) > 1e-12 * residuals.sse):
+        if not any_of(np.vecdot(gain, gain) > 1e-12 * residuals.sse):
             break
     return theta, residuals
 
 
 def _residuals_and_gradient(model: Model, theta: Floats, block: Block) -> tuple[Residuals, Floats]:
-    basis = np.empty((model.width, *block.y.shape))
-    errors = block.y - model.linearize(block.inputs, theta, basis)
-    return sum_up(block, errors), (basis.transpose(1, 0, 2) @ block.weigh(errors)[:, :, None])[:, :, 0]
+    fitted, basis = model.linearized(block.inputs, theta, block.y.shape[1])
+    errors = block.y - fitted
+    return sum_up(block, errors), np.matvec(basis.swapaxes(0, 1), block.weigh(errors))
 
 
 def _merge(first: tuple[Residuals, Floats], later: tuple[Residuals, Floats]) -> tuple[Residuals, Floats]:

@@ -23,6 +23,10 @@ class SolverOptions:
     learning_rate: float | None = None
     scale: bool | None = None
     history_points: int = 200  # 0 keeps no history
+    is_interim: bool = False  # only θ is wanted, on the way to another fit
+
+
+INTERIM = SolverOptions(history_points=0, is_interim=True)
 
 
 class Outcome(IntEnum):
@@ -58,6 +62,14 @@ class Solution:
     spectrum: Spectrum | None = None  # of a polynomial's triangle
     coefficients: Floats | None = None  # where they are known better than `model.coefficients(θ)`
     details: dict[str, float | bool] = field(default_factory=dict)  # of the first member
+
+    @property
+    def has_answer(self) -> Flags:
+        return self.outcome <= Outcome.STOPPED_SHORT.value
+
+    @property
+    def has_converged(self) -> Flags:
+        return self.outcome < Outcome.STOPPED_SHORT.value
 
 
 def thinned_iterations(last: int, points: int) -> Integers:

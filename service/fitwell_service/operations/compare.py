@@ -29,9 +29,11 @@ def compare(request: CompareRequest, table: Table, context: Context) -> Answer:
     request = request if request.models else _with_default_models(request, table, context)
     models, plans = request.models or [], _plans(request, table, context)
     columns = read_columns(table, dict.fromkeys(name for plan in plans for name in plan.columns))
+    by_inputs = {plan.inputs: plan for plan in plans}  # the models share the other roles
+    datasets = {inputs: load(table, plan, columns) for inputs, plan in by_inputs.items()}
     ranking, failed = [], []
     for place, (model, plan) in enumerate(zip(models, plans, strict=True)):
-        dataset, spec = load(table, plan, columns), model.model_dump(exclude_unset=True)
+        dataset, spec = datasets[plan.inputs], model.model_dump(exclude_unset=True)
         try:
             with _about_model(place):
                 ranking.append({"model": spec, **_ranked(plan.for_rows(int(dataset.rows.counts[0]), context), dataset)})
@@ -57,17 +59,21 @@ def _ranked(plan: Plan, dataset: Dataset) -> Answer:
     if np.isnan(statistics.aicc[0]):
         raise NoFitError("There are too few rows for this model to have an AICc. Add rows.", code="too_few_rows")
     scores = {name: getattr(statistics, name)[0] for name in ("aicc", "sse", "r_squared")}
-    return {"equation": fitted.equation, **scores, "warnings": fitted.warnings(), "curve": to_record(fitted.curve)}
+    return {
+        "equation": fitted.curve.equation(),
+        **scores,
+        "warnings": fitted.warnings(),
+        "curve": to_record(fitted.curve),
+    }
 
 
 def _plans(request: CompareRequest, table: Table, context: Context) -> list[Plan]:
     """One model that leaves no doubt about the response settles it for all."""
     models = request.models or []
-    for model in models:
-        if request.response is None:
-            with suppress(FitwellError):
-                response = make_plan(request, model, table, context.limits).response
-                request = request.model_copy(update={"response": response})
+    for model in models if request.response is None else ():
+        with suppress(FitwellError):
+            request = request.model_copy(update={"response": make_plan(request, model, table, context.limits).response})
+            break
     plans = []
     for place, model in enumerate(models):
         with _about_model(place):

@@ -9,9 +9,7 @@ from fitwell_core.arrays import Floats
 from fitwell_core.curve import Curve, Labels, curves_of
 from fitwell_core.diagnostics import diagnose
 from fitwell_core.errors import NoFitError
-from fitwell_core.formula.render import equation
 from fitwell_core.outcomes import failure_reason
-from fitwell_core.polynomial.model import RAW_FORM_ERROR
 from fitwell_core.record import to_record
 from fitwell_core.residuals import by_row
 from fitwell_core.result import Fit
@@ -32,10 +30,6 @@ class Fitted(NamedTuple):
     curve: Curve
     scores: Scores | None
     dataset: Dataset
-
-    @property
-    def equation(self) -> str:
-        return equation(self.curve.labels.response, self.curve.tree(RAW_FORM_ERROR))
 
     @np.errstate(all="ignore")
     def warnings(self) -> list[Answer]:
@@ -80,7 +74,7 @@ def answer(request: FitRequest, assessed: Assessed) -> Answer:
     return {
         "response": fitted.curve.labels.response,
         "inputs": fitted.curve.model.inputs,
-        "equation": fitted.equation,
+        "equation": fitted.curve.equation(),
         **_estimates(fitted.fit),
         "grid": assessed.grid,
         "convergence": convergence(fitted.fit),
@@ -93,11 +87,12 @@ def answer(request: FitRequest, assessed: Assessed) -> Answer:
 
 def solve(plan: Plan, dataset: Dataset) -> Fitted:
     [(_, result, scores)] = fit_each(dataset.rows, plan.shape, plan.options)
-    if (outcome := result.solution.outcome.item()) > Outcome.STOPPED_SHORT:
+    if not result.solution.has_answer:
+        outcome = Outcome(result.solution.outcome[0])
         result.solution.reason = failure_reason(result.solution, result.rows, result.model, dataset.name_row)
         pointer = "/solver/learning_rate" if outcome == Outcome.DIVERGED else "/model"
         extras = {"convergence": convergence(result)}
-        raise NoFitError(result.solution.reason, pointer, code=Outcome(outcome).name.lower(), extras=extras)
+        raise NoFitError(result.solution.reason, pointer, code=outcome.name.lower(), extras=extras)
     [curve] = curves_of(result, Labels(plan.response, plan.weighting, dataset.origins))
     return Fitted(result, curve, scores, dataset)
 
@@ -106,7 +101,7 @@ def convergence(result: Fit) -> Answer:
     solution = result.solution
     return {
         "solver": result.solver,
-        "converged": solution.outcome.item() < Outcome.STOPPED_SHORT,
+        "converged": bool(solution.has_converged),
         "reason": solution.reason,
         "iterations": int(solution.iterations[0]),
         **solution.details,

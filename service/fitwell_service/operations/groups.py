@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fitwell_core.arrays import Flags, Integers
+from fitwell_core.arrays import Integers
 from fitwell_core.curve import Labels, curves_of
 from fitwell_core.diagnostics import CHECKS, diagnose
 from fitwell_core.fit import is_centred
@@ -27,7 +27,7 @@ from fitwell_service.tables.table import Table, keys_of_integers
 
 _WARNINGS = ("rows_dropped", *(check.__name__ for check in CHECKS))
 _COUNTS = ("rows", "rank", "dof")
-_STATUS = np.array(["ok" if outcome <= Outcome.STOPPED_SHORT else outcome.name.lower() for outcome in Outcome], object)
+_CODES = np.array([outcome.name.lower() for outcome in Outcome], object)
 
 
 class Grouping(NamedTuple):
@@ -114,10 +114,12 @@ class _Results:
         self.by_row = np.full((2, columns.length), np.nan) if request.residuals else None
 
     def add(self, numbers: Integers, result: Fit, degree: Integers | int) -> None:
-        outcome = result.solution.outcome
-        self.status[numbers], self.iterations[numbers] = _STATUS[outcome], result.solution.iterations
-        self.converged[numbers], self.degree[numbers] = outcome < Outcome.STOPPED_SHORT, degree
-        is_ok: Flags = outcome <= Outcome.STOPPED_SHORT
+        solution, is_ok = result.solution, result.solution.has_answer
+        self.status[numbers], self.iterations[numbers] = (
+            np.where(is_ok, "ok", _CODES[solution.outcome]),
+            solution.iterations,
+        )
+        self.converged[numbers], self.degree[numbers] = solution.has_converged, degree
         fitted = numbers[is_ok]
         for code, finding in diagnose(result).items():
             self.warnings[numbers[finding.raised & is_ok]] |= 1 << _WARNINGS.index(code)
@@ -129,7 +131,7 @@ class _Results:
             for number, curve in zip(fitted, curves_of(result, self.labels, np.flatnonzero(is_ok)), strict=True):
                 self.curves[number] = to_record(curve)
         if self.by_row is not None:
-            by_row(result.rows, result.model, np.where(is_ok[:, None], result.solution.theta, np.nan), self.by_row)
+            by_row(result.rows, result.model, np.where(is_ok[:, None], solution.theta, np.nan), self.by_row)
 
     def answer(self) -> Answer:
         shape, extra = self.plan.shape, dict[str, Any]()

@@ -80,8 +80,7 @@ def make_plan(
         by_place = not isinstance(model, PresetModel)
         response = roles.default_response(table, taken.union(inputs or ()), inputs is not None, by_place)
     if inputs is None:
-        is_constant = formula is not None and not formula.inputs
-        inputs = () if is_constant else roles.default_inputs(table, taken | {response}, needs_one=formula is not None)
+        inputs = roles.default_inputs(table, taken | {response}, needs_one=formula is not None)
     roles.check_apart(response, inputs)
 
     shape = polynomial_shape(model, inputs, table, limits) if isinstance(model, PolynomialModel) else None
@@ -167,7 +166,7 @@ def _left_side(formula: Formula, table: Table, response: str | None) -> str | No
 
 def _bound(formula: Formula | None, inputs: tuple[str, ...], table: Table) -> Formula:
     assert formula is not None
-    if formula.binds_columns or not formula.inputs:
+    if formula.binds_columns:
         return formula
     if len(inputs) != 1:
         raise InvalidError(
