@@ -40,10 +40,10 @@ class Postgres:
         self._process.send_signal(signal.SIGQUIT)
         self._process.wait()
 
-    def new_database(self):
+    def new_database(self, *options):
         self._databases += 1
         name = f"fits{self._databases}"
-        self._run("createdb", *self._address(), "--username=fitwell", name).check_returncode()
+        self._run("createdb", *self._address(), "--username=fitwell", *options, name).check_returncode()
         return f"postgresql://fitwell@127.0.0.1:{self._port}/{name}"
 
     def _address(self):

@@ -6,7 +6,7 @@ from dataclasses import fields
 from ipaddress import ip_address
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 from pydantic import Field, PositiveFloat, PositiveInt, SecretStr, field_validator, model_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
@@ -23,7 +23,7 @@ def is_loopback(host: str) -> bool:
 
 def _default_database_url() -> SecretStr:
     data_home = Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local" / "share")
-    return SecretStr(f"sqlite:///{data_home / 'fitwell' / 'fits.db'}")
+    return SecretStr(f"sqlite:///{quote(str(data_home))}/fitwell/fits.db")
 
 
 class Settings(BaseSettings, Limits):
@@ -57,9 +57,10 @@ class Settings(BaseSettings, Limits):
     @classmethod
     def _known_database(cls, url: SecretStr) -> SecretStr:
         with suppress(ValueError):  # from a port that is no number, and its message may quote the password
-            parts = urlsplit(url.get_secret_value())
-            is_file = parts.scheme == "sqlite" and not parts.netloc and parts.path not in ("", "/", "/:memory:")
-            if is_file or (parts.scheme.partition("+")[0] in ("postgresql", "postgres") and parts.port != 0):
+            text = url.get_secret_value()
+            parts, scheme = urlsplit(text), text.partition("://")[0].partition("+")[0].lower()
+            is_file = text.startswith("sqlite:///") and parts.path not in ("/", "/:memory:")
+            if is_file or (scheme in ("postgresql", "postgres") and parts.port != 0):
                 return url
         raise ValueError("it must be sqlite:///FILE or postgresql://USER:PASSWORD@HOST/DATABASE")
 

@@ -1,6 +1,9 @@
 import json
 import logging
 
+import pytest
+
+from calls import formula
 from fitwell_service.logs import JsonFormatter
 from fitwell_service.problems import problem_from
 from traffic import LINE, problem
@@ -28,6 +31,25 @@ def test_a_bad_parameter_is_pointed_at(client):
     [fault] = problem(client.post("/v1/plot?format=gif", json=LINE), 422, "invalid_request")["errors"]
     assert fault["pointer"] == "/query/format"
     assert "png" in fault["detail"]
+
+
+@pytest.mark.parametrize(
+    ("model", "pointer", "words"),
+    [
+        (formula("a*x", a={"start": "1"}), "/model/parameters/a/start", "number"),
+        (formula("a*x", a=1), "/model/parameters/a", "an object"),
+        (formula("a*x") | {"parameter": {}}, "/model/parameter", "Did you mean 'parameters'"),
+        (formula(7), "/model/formula", "string"),
+        ({"kind": "formula"}, "/model/formula", "required"),
+        ({"kind": "spline" * 1000}, "/model", "one of 'polynomial', 'formula', 'preset'"),
+        ({"degree": 2}, "/model", "Give a `kind`"),
+    ],
+)
+def test_a_fault_within_a_model_is_pointed_at(api, model, pointer, words):
+    [fault] = api.refusal(**LINE | {"model": model})["errors"]
+    assert fault["pointer"] == pointer
+    assert words in fault["detail"]
+    assert len(fault["detail"]) < 100
 
 
 def test_a_fault_of_ours_is_logged_by_its_place_and_not_its_message(caplog):

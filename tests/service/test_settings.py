@@ -3,6 +3,7 @@ import re
 import subprocess
 
 import pytest
+import sqlalchemy as sa
 from pydantic import ValidationError
 
 from fitwell_service.limits import Limits
@@ -42,13 +43,14 @@ def test_settings_come_from_the_environment(monkeypatch):
 
 
 def test_the_default_database_is_in_the_users_data_folder(monkeypatch, tmp_path):
-    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path))
-    assert Settings().database_url.get_secret_value() == f"sqlite:///{tmp_path}/fitwell/fits.db"
+    monkeypatch.setenv("XDG_DATA_HOME", f"{tmp_path}/50%25 é?")
+    assert sa.make_url(Settings().database_url.get_secret_value()).database == f"{tmp_path}/50%25 é?/fitwell/fits.db"
 
 
 @pytest.mark.parametrize(
     "bad",
-    [{"api_keys": " , "}, {"max_terms": 0}, {"timeout_seconds": "inf"}, {"database_url": "sqlite:///:memory:"}],
+    [{"api_keys": " , "}, {"max_terms": 0}, {"timeout_seconds": "inf"}]
+    + [{"database_url": url} for url in ("sqlite:///:memory:", "sqlite:/fits.db", "postgresql:fits")],
     ids=str,
 )
 def test_a_bad_setting_is_refused(bad):

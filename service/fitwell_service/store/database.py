@@ -1,10 +1,8 @@
-"""Connections, locks and migrations. Nothing is opened until it is needed, and nothing runs on the event loop."""
+"""The database as requests see it. Nothing is opened until it is needed, and nothing runs on the event loop."""
 
 import asyncio
 import logging
-import sqlite3
 import threading
-import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -13,12 +11,11 @@ from typing import TypeVar
 import sqlalchemy as sa
 from sqlalchemy.exc import DataError, SQLAlchemyError
 
-from fitwell_core.errors import LimitError
+from fitwell_core.errors import InvalidError
 from fitwell_service.problems import Problem
+from fitwell_service.store.engines import WAIT_SECONDS, open_engine
 
 CONNECTIONS = 4
-WAIT_SECONDS = 30
-_POSTGRES_OPTIONS = {"connect_timeout": 3, "tcp_user_timeout": 1000 * WAIT_SECONDS, "keepalives_idle": WAIT_SECONDS}
 
 Result = TypeVar("Result")
 
@@ -38,8 +35,8 @@ class Database:
             async with asyncio.timeout(WAIT_SECONDS):
                 return await asyncio.get_running_loop().run_in_executor(self._threads, self._transact, call)
         except DataError:
-            detail = "The fit is too large for the database. Save it without residuals, or on a smaller grid."
-            raise LimitError(detail) from None
+            detail = "A column's or the file's name has a letter that the database cannot hold. It needs to be in UTF8."
+            raise InvalidError(detail) from None
         except (SQLAlchemyError, OSError) as error:  # a timeout is an OSError
             log.warning("the database is unavailable", exc_info=getattr(error, "orig", error))
             detail = "The database of saved fits is unavailable. Try again shortly; fitting does not depend on it."
@@ -67,49 +64,3 @@ class Database:
             self._engine = self._engine or open_engine(self._url)
         with self._engine.begin() as connection:
             return call(connection)
-
-
-def open_engine(url: sa.URL) -> sa.Engine:
-    """An engine on a database that has the latest schema."""
-    from alembic import command, config  # slow to import, and needed only here
-
-    engine = _sqlite_engine(url) if url.get_backend_name() == "sqlite" else _postgres_engine(url)
-    with engine.begin() as connection:
-        lock(connection, "the schema")
-        settings = config.Config(attributes={"connection": connection})
-        settings.set_main_option("script_location", "fitwell_service.store:migrations")
-        command.upgrade(settings, "head")
-    return engine
-
-
-def lock(connection: sa.Connection, key: str) -> None:
-    """Wait for any other writer of `key`, in any process. This must be the first step of the transaction."""
-    if connection.dialect.name == "sqlite":
-        connection.exec_driver_sql("BEGIN IMMEDIATE")
-    else:
-        connection.execute(sa.select(sa.func.pg_advisory_xact_lock(sa.func.hashtext(f"fitwell {key}"))))
-
-
-def _postgres_engine(url: sa.URL) -> sa.Engine:
-    options = {name: value for name, value in _POSTGRES_OPTIONS.items() if name not in url.query}
-    url = url.set(drivername="postgresql+psycopg")
-    return sa.create_engine(url, connect_args=options, pool_pre_ping=True, hide_parameters=True)
-
-
-def _sqlite_engine(url: sa.URL) -> sa.Engine:
-    Path(url.database or "").parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    engine = sa.create_engine(url, connect_args={"timeout": WAIT_SECONDS}, hide_parameters=True)
-    sa.event.listen(engine, "connect", lambda connection, _: _use_write_ahead_log(connection))
-    return engine
-
-
-def _use_write_ahead_log(connection: sqlite3.Connection) -> None:
-    """Readers and a writer then never block each other. The switch itself fails, and does not wait, in a race."""
-    for _ in range(100):
-        try:
-            connection.execute("PRAGMA journal_mode = WAL")
-            return
-        except sqlite3.OperationalError as error:
-            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
-                raise
-            time.sleep(0.01)

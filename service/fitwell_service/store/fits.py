@@ -2,20 +2,24 @@
 
 import re
 from datetime import UTC, datetime
+from functools import cache
 from typing import Any, NamedTuple
 
 import orjson
 import sqlalchemy as sa
 
-from fitwell_core.errors import Fault, InvalidError
+from fitwell_core.errors import Fault, InvalidError, LimitError
 from fitwell_service.problems import Problem
 from fitwell_service.schemas.saved import NAME_PATTERN
-from fitwell_service.store.database import lock
+from fitwell_service.store.engines import lock
 from fitwell_service.store.record import Record
 from fitwell_service.store.schema import versions
 
+MOST_BYTES = 999_000_000  # both databases take a row of 10⁹ bytes, and PostgreSQL hangs up on much more
+
 _REFERENCE = re.compile(rf"({NAME_PATTERN})(?:@([1-9][0-9]{{0,8}}))?")
 _ANSWER_COLUMNS = ("name", "version", "saved_at", "filename", "request", "answer")
+_INSERT = versions.insert()
 
 
 class Saved(NamedTuple):
@@ -26,13 +30,16 @@ class Saved(NamedTuple):
 
 def save(connection: sa.Connection, name: str, record: Record) -> Saved:
     """Add the name's next version, unless its latest was made from the same request."""
+    if sum(len(part) for part in record if part) > MOST_BYTES:
+        raise LimitError("The fit is too large for the database. Save it without residuals, or on a smaller grid.")
     lock(connection, name)
-    latest = connection.execute(_select(name, None, "version", "fingerprint")).first()
+    latest = _row(connection, name, None, "version", "fingerprint")
     if latest and latest.fingerprint == record.fingerprint:
         return Saved(latest.version, False, answer(connection, name, latest.version))
     version = latest.version + 1 if latest else 1
     row = {"name": name, "version": version, "saved_at": datetime.now(UTC).replace(tzinfo=None), **record._asdict()}
-    connection.execute(versions.insert(), row)
+    row["equation"] = record.equation.replace("\0", "\ufffd")  # a column's name may have it, and PostgreSQL's text not
+    connection.execute(_INSERT, row)
     return Saved(version, True, _answer_of(*(row[column] for column in _ANSWER_COLUMNS)))
 
 
@@ -51,7 +58,7 @@ def curve(connection: sa.Connection, reference: str) -> dict[str, Any]:
     match = _REFERENCE.fullmatch(reference)
     if not match:
         raise InvalidError('A `curve` that is text must name a saved fit, as "name" or "name@3" does.', "/curve")
-    row = connection.execute(_select(match[1], int(match[2]) if match[2] else None, "curve")).first()
+    row = _row(connection, match[1], int(match[2]) if match[2] else None, "curve")
     if row is None:
         detail = _not_saved(reference)
         raise Problem(404, "fit_not_found", detail, [Fault("/curve", detail)])
@@ -76,15 +83,21 @@ def delete(connection: sa.Connection, name: str) -> None:
         raise Problem(404, "fit_not_found", _not_saved(name))
 
 
-def _select(name: str, version: int | None, *columns: str) -> sa.Select[*tuple[Any, ...]]:
-    query = sa.select(*(versions.c[column] for column in columns)).where(versions.c.name == name)
-    if version is None:
-        return query.order_by(versions.c.version.desc()).limit(1)
-    return query.where(versions.c.version == version)
+@cache
+def _select(columns: tuple[str, ...]) -> sa.Select[*tuple[Any, ...]]:
+    """The latest version in a range. Building a statement takes longer than running it."""
+    is_named = versions.c.name == sa.bindparam("name")
+    is_in_range = versions.c.version.between(sa.bindparam("first"), sa.bindparam("last"))
+    return sa.select(*versions.c[columns]).where(is_named, is_in_range).order_by(versions.c.version.desc()).limit(1)
+
+
+def _row(connection: sa.Connection, name: str, version: int | None, *columns: str) -> sa.Row[*tuple[Any, ...]] | None:
+    asked = {"name": name, "first": version or 1, "last": version or 2**31 - 1}
+    return connection.execute(_select(columns), asked).first()
 
 
 def _find(connection: sa.Connection, name: str, version: int | None, *columns: str) -> sa.Row[*tuple[Any, ...]]:
-    row = connection.execute(_select(name, version, *columns)).first()
+    row = _row(connection, name, version, *columns)
     if row is None:
         raise Problem(404, "fit_not_found", _not_saved(f"{name}@{version}" if version else name))
     return row

@@ -1,6 +1,7 @@
 """Saved fits over HTTP, on both databases."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -8,7 +9,10 @@ import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from fitwell_service.store.database import open_engine
+from fitwell_core.errors import LimitError
+from fitwell_service.store import fits
+from fitwell_service.store.engines import open_engine
+from fitwell_service.store.record import Record
 from fitwell_service.store.schema import metadata
 from servers import serving
 from traffic import LINE, problem, save_through_a_crash, surface
@@ -67,6 +71,15 @@ def test_an_upload_is_kept_byte_for_byte_and_known_again(store):
     response = store.get("/v1/fits/upload/data?version=1")
     assert (response.content, response.headers["content-type"]) == (CSV, "application/octet-stream")
     assert response.headers["content-disposition"].startswith("attachment; filename*=UTF-8''Mess")
+
+
+def with_input(name):
+    return LINE | {"data": {name: LINE["data"]["x"], "y": LINE["data"]["y"]}, "response": "y"}
+
+
+def test_a_column_may_have_any_name(store):
+    assert store.put("/v1/fits/any", json=with_input("濃\0")).status_code == 201
+    assert store.get("/v1/fits/any").json()["inputs"] == ["濃\0"]
 
 
 def test_a_large_fit_is_kept(store):
@@ -148,6 +161,33 @@ def test_the_migrations_make_the_schema_that_the_code_uses(new_database):
         context = MigrationContext.configure(connection, opts={"version_table": "fitwell_schema"})
         assert compare_metadata(context, metadata) == []
     engine.dispose()
+
+
+def test_a_fit_past_the_databases_limit_is_refused(new_database):
+    engine = open_engine(sa.make_url(new_database()))
+    with engine.begin() as connection, pytest.raises(LimitError):
+        fits.save(connection, "vast", Record("", "y = 1", None, b"{}", b"{}", bytes(2**30), b"{}"))
+    engine.dispose()
+
+
+def test_a_database_of_a_later_release_stops_only_saved_fits(new_database):
+    engine = open_engine(sa.make_url(url := new_database()))
+    with engine.begin() as connection:
+        connection.exec_driver_sql("UPDATE fitwell_schema SET version_num = '9999'")
+    engine.dispose()
+    with serving(database_url=url) as server:
+        assert "later release" in problem(server.client.get("/v1/fits"), 503, "database_unavailable")["detail"]
+        assert server.client.get("/readyz").json() == {"status": "ok", "database": "unavailable"}
+
+
+def test_the_defaults_of_a_postgresql_server_change_nothing(postgres):
+    url = postgres.new_database("--encoding=SQL_ASCII", "--locale=C", "--template=template0")
+    url += "?options=-c default_transaction_isolation%3Dserializable"
+    requests = [with_input(f"濃{number}") for number in range(40)]
+    with serving(database_url=url) as server, ThreadPoolExecutor(8) as threads:
+        replies = list(threads.map(lambda request: server.client.put("/v1/fits/raced", json=request), requests))
+        assert sorted(reply.raise_for_status().json()["version"] for reply in replies) == list(range(1, 41))
+        assert "濃" in server.client.get("/v1/fits").json()["fits"][0]["equation"]
 
 
 def test_the_sqlite_file_is_not_made_until_it_is_needed(tmp_path):
