@@ -219,6 +219,19 @@ def test_a_png_has_twice_the_width(api):
     assert Image.open(io.BytesIO(reply.content)).width == 800
 
 
+def test_a_png_has_its_marks_where_the_svg_has(api, draw):
+    x, y = np.random.default_rng(4).uniform(0, 10, (2, 5000))
+    x[0], y[0] = 2.5, 40
+    request = {"data": {"x": x, "y": y}, "model": polynomial(1)}
+    picture, content = draw("width=1001", **request), api.send("plot?format=png&width=1001", **request).content
+    Image.open(io.BytesIO(content)).verify()
+    pixels = np.array(Image.open(io.BytesIO(content)))
+    rows, columns = np.nonzero((np.abs(pixels - [183, 190, 202]) <= 1).all(2))  # a lone row's grey
+    across, up = picture.values("x", (columns + 0.5) / 2), picture.values("y", (rows + 0.5) / 2)
+    is_wild = (up > 12) & (up < 41) & (across > 0)
+    assert (across[is_wild].mean(), up[is_wild].mean()) == pytest.approx((2.5, 40), abs=0.1)
+
+
 @pytest.mark.parametrize("view", ["fit", "residuals", "convergence"])
 @pytest.mark.parametrize(
     "data",

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 from matplotlib.artist import Artist
+from matplotlib.backend_bases import RendererBase
 from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
-from matplotlib.image import BboxImage
 from matplotlib.lines import Line2D
-from matplotlib.transforms import Bbox, BboxTransform, TransformedBbox
+from matplotlib.transforms import Bbox, BboxBase, BboxTransform, TransformedBbox
 from numpy.typing import ArrayLike
 
 from fitwell_core.arrays import Floats, Integers
@@ -37,8 +37,26 @@ class Panel:
         self._add(PolyCollection(outlines, transform=self._transform, **style))
 
     def cover(self, image: Integers) -> None:
-        self._add(BboxImage(self.box, data=image, interpolation="nearest", zorder=1))
+        """With RGBA pixels, each one integer, from the bottom row up."""
+        self._add(_Cover(self.box, image))
 
     def _add(self, artist: Artist) -> None:
         artist.set_clip_box(self.box)
         self._figure.add_artist(artist)
+
+
+class _Cover(Artist):
+    """An image stretched over a box. Matplotlib's own would take it through floating point, at five times the cost."""
+
+    zorder = 1
+
+    def __init__(self, box: BboxBase, image: Integers) -> None:
+        super().__init__()
+        self._box, self._image = box, image
+
+    def draw(self, renderer: RendererBase) -> None:
+        left, bottom, width, height = map(round, self._box.bounds)
+        pixels = self._image
+        for axis, size in ((1, width), (0, height)):
+            pixels = pixels.take((np.arange(size) * 2 + 1) * pixels.shape[axis] // (2 * size), axis)
+        renderer.draw_image(renderer.new_gc(), left, bottom, pixels[..., None].view(np.uint8))

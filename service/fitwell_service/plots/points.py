@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from matplotlib.colors import to_rgb
+from matplotlib.colors import to_rgba_array
 
 from fitwell_core import robust
 from fitwell_core.arrays import Flags, Floats, Integers
@@ -86,7 +86,7 @@ class Points:
             with np.errstate(all="ignore"):
                 (x, y), layer = self.place(block), is_downweighted(self.fit, block)
                 column = ((x - left) / (right - left) * width).astype(int).clip(0, width - 1)
-                row = ((top - y) / (top - bottom) * height).astype(int).clip(0, height - 1)
+                row = ((y - bottom) / (top - bottom) * height).astype(int).clip(0, height - 1)
             return np.bincount(((layer * height + row) * width + column).ravel(), minlength=layers * height * width)
 
         layers = 2 if self.fit.robustness else 1
@@ -98,10 +98,11 @@ class Points:
 def _shaded(counts: Integers, colour: str) -> Integers:
     """An RGBA image in which each row is a small disc, darker by the logarithm of how many overlap."""
     height, width = counts.shape
-    padded = np.pad(counts, 2)
-    overlaps = np.sum([padded[row : row + height, column : column + width] for row, column in _DISC], axis=0)
-    depth = np.round(SHADES * np.log(np.maximum(overlaps, 1)) / np.log(max(overlaps.max(), 20))) / SHADES
-    image = np.empty((height, width, 4), np.uint8)
-    image[..., :3] = np.multiply(to_rgb(colour), 255)
-    image[..., 3] = np.where(overlaps > 0, 255 * (0.6 + 0.4 * depth), 0)
-    return image
+    padded = np.pad(counts.astype(np.float32), 2)
+    overlaps = np.zeros_like(counts, np.float32)
+    for row, column in _DISC:
+        overlaps += padded[row : row + height, column : column + width]
+    depth = np.rint(np.log(np.maximum(overlaps, 1)) * (SHADES / np.log(max(overlaps.max(), 20))))
+    opacities = [0, *np.linspace(0.6, 1, SHADES + 1)]
+    palette = (255 * to_rgba_array([colour] * len(opacities), opacities)).astype(np.uint8).view(np.uint32).ravel()
+    return palette.take(depth.astype(np.uint8) + (overlaps > 0))

@@ -13,11 +13,13 @@ from typing import Any, NamedTuple
 
 import matplotlib
 import numpy as np
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.transforms import Bbox
 from numpy.typing import ArrayLike
 
+from fitwell_service.plots import png
 from fitwell_service.plots.panel import Panel
 from fitwell_service.plots.scales import Scale, Span
 
@@ -26,16 +28,14 @@ POINTS, CROWD, CURVE, FLAGGED = "#27384f", "#8794a8", "#0f8b8d", "#d9600f"
 
 PIXELS_AN_INCH = 72  # so that a pixel is a point, which is matplotlib's unit and the SVG's
 EDGE, LINE, LETTER, DIGIT = 16, 18, 6.6, 7  # pixels: around the sheet, between lines, and along them
+PNG_DPI = 2 * PIXELS_AN_INCH
 
-_SAVING: dict[str, dict[str, Any]] = {
-    "png": {"dpi": 2 * PIXELS_AN_INCH, "metadata": {"Software": None}, "pil_kwargs": {"compress_level": 2}},
-    "svg": {"metadata": dict.fromkeys(["Creator", "Date", "Format", "Type"])},
-}
 _GRID: dict[str, Any] = {"color": RULE, "linewidth": 0.8, "zorder": -1}
 _STYLE = {
     "font.size": 11.5,
     "font.sans-serif": ["DejaVu Sans", "Helvetica", "Arial"],
     "text.color": INK,
+    "text.hinting": "no_hinting",  # at two pixels a point it only takes time
     "text.parse_math": False,
     "axes.edgecolor": FRAME,
     "axes.formatter.limits": (-4, 6),
@@ -138,10 +138,16 @@ class Sheet:
             axis.labelpad = 8
         return axes
 
-    def save(self, kind: str) -> bytes:
+    def as_svg(self) -> bytes:
         content = io.BytesIO()
-        self.figure.savefig(content, format=kind, **_SAVING[kind])
+        self.figure.savefig(content, format="svg", metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"]))
         return content.getvalue()
+
+    def as_png(self) -> bytes:
+        self.figure.set_dpi(PNG_DPI)
+        canvas: Any = FigureCanvasAgg(self.figure)
+        canvas.draw()
+        return png.encode(canvas.buffer_rgba(), PNG_DPI)
 
     def _box(self, left: float, bottom: float, right: float, top: float) -> Bbox:
         return Bbox(np.divide([[left, bottom], [right, top]], [self.width, self.height]))

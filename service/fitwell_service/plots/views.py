@@ -8,7 +8,6 @@ from fitwell_service.plots.sheet import Sheet, drawing
 from fitwell_service.plots.subject import Subject
 
 DEFAULT_WIDTH = 720
-MEDIA_TYPES = {"svg": "image/svg+xml", "png": "image/png"}
 _FIT_VIEW_BY_INPUTS = {1: line.draw, 2: surface.draw}
 
 
@@ -27,8 +26,7 @@ def of_divergence(run: Mapping[str, Any], options: Mapping[str, str]) -> tuple[b
 
 
 def _render(view: Callable[[Sheet], None], options: Mapping[str, str]) -> tuple[bytes, str]:
-    kind = options.get("format", "svg")
     with drawing():
         sheet = Sheet(int(options.get("width", DEFAULT_WIDTH)))
         view(sheet)
-        return sheet.save(kind), MEDIA_TYPES[kind]
+        return (sheet.as_png(), "image/png") if options.get("format") == "png" else (sheet.as_svg(), "image/svg+xml")
