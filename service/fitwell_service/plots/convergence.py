@@ -7,9 +7,9 @@ import numpy as np
 
 from fitwell_core.arrays import Floats
 from fitwell_core.errors import InvalidError
-from fitwell_service.plots.line import CURVE_STYLE
+from fitwell_service.plots.look import CURVE_STYLE, FLAGGED, MUTED
 from fitwell_service.plots.scales import Counts, Log, Scale
-from fitwell_service.plots.sheet import FLAGGED, MUTED, Dimension, Sheet
+from fitwell_service.plots.sheet import Dimension, Sheet
 
 MOST_MARKED = 40
 LONG_RUN = 100  # iterations, past which most of the fall would be squeezed against the left edge

@@ -5,15 +5,15 @@ from typing import Any
 import numpy as np
 
 from fitwell_core.arrays import Flags, Floats
+from fitwell_service.plots.look import CURVE, CURVE_STYLE, POINTS
 from fitwell_service.plots.panel import Panel
 from fitwell_service.plots.points import FEW_ROWS, Points, add_keys
 from fitwell_service.plots.scales import Span
-from fitwell_service.plots.sheet import CURVE, POINTS, Dimension, Sheet
+from fitwell_service.plots.sheet import Dimension, Sheet
 from fitwell_service.plots.subject import Subject
 
 STRETCHES, STEPS_A_STRETCH = 160, 32
 BAND_OPACITY = {"confidence": 0.26, "prediction": 0.11}
-CURVE_STYLE: dict[str, Any] = {"color": CURVE, "linewidth": 2.2}
 
 
 def draw(sheet: Sheet, subject: Subject) -> None:

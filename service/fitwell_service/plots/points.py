@@ -16,9 +16,10 @@ from fitwell_core import robust
 from fitwell_core.arrays import Flags, Floats, Integers
 from fitwell_core.result import Fit
 from fitwell_core.rows import Block
+from fitwell_service.plots.look import CROWD, FLAGGED, POINTS
 from fitwell_service.plots.panel import Panel
 from fitwell_service.plots.scales import Span
-from fitwell_service.plots.sheet import CROWD, FLAGGED, POINTS, Sheet
+from fitwell_service.plots.sheet import Sheet
 
 FEW_ROWS, MOST_DOTS = 150, 2000
 MOST_PIXELS = 700  # along a side of the picture of density

@@ -2,7 +2,7 @@
 
 from fitwell_core.arrays import Floats
 from fitwell_core.rows import Block
-from fitwell_service.plots.line import CURVE_STYLE
+from fitwell_service.plots.look import CURVE_STYLE
 from fitwell_service.plots.panel import Panel
 from fitwell_service.plots.points import Points, add_keys, fitted_values
 from fitwell_service.plots.scales import Scale

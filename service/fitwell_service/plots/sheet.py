@@ -1,4 +1,4 @@
-"""What every picture shares: its look, its headings and its way into bytes.
+"""What every picture shares: its headings, its axes and its way into bytes.
 
 The layout is arithmetic on pixels, because matplotlib's layout engines draw the figure twice.
 """
@@ -6,12 +6,9 @@ The layout is arithmetic on pixels, because matplotlib's layout engines draw the
 import io
 import textwrap
 import unicodedata
-import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-import matplotlib
 import numpy as np
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
@@ -20,52 +17,21 @@ from matplotlib.transforms import Bbox
 from numpy.typing import ArrayLike
 
 from fitwell_service.plots import png
+from fitwell_service.plots.look import FRAME, MUTED, RULE
 from fitwell_service.plots.panel import Panel
 from fitwell_service.plots.scales import Scale, Span
-
-INK, MUTED, FRAME, RULE = "#1b2430", "#5b6675", "#aab2bf", "#e6e9ee"
-POINTS, CROWD, CURVE, FLAGGED = "#27384f", "#8794a8", "#0f8b8d", "#d9600f"
 
 PIXELS_AN_INCH = 72  # so that a pixel is a point, which is matplotlib's unit and the SVG's
 EDGE, LINE, LETTER, DIGIT = 16, 18, 6.6, 7  # pixels: around the sheet, between lines, and along them
 PNG_DPI = 2 * PIXELS_AN_INCH
 
 _GRID: dict[str, Any] = {"color": RULE, "linewidth": 0.8, "zorder": -1}
-_STYLE = {
-    "font.size": 11.5,
-    "font.sans-serif": ["DejaVu Sans", "Helvetica", "Arial"],
-    "text.color": INK,
-    "text.hinting": "no_hinting",  # at two pixels a point it only takes time
-    "text.parse_math": False,
-    "axes.edgecolor": FRAME,
-    "axes.formatter.limits": (-4, 6),
-    "axes.formatter.offset_threshold": 6,
-    "grid.color": RULE,
-    "xtick.color": MUTED,
-    "ytick.color": MUTED,
-    "svg.fonttype": "none",
-    "svg.hashsalt": "fitwell",  # or the ids in an SVG are random
-    "agg.path.chunksize": 2000,
-}
-# Undo whatever a matplotlibrc on the machine has changed.
-_SETTINGS: Any = {
-    name: matplotlib.rcParamsDefault[name]
-    for name in matplotlib.rcParamsDefault
-    if name != "backend" and matplotlib.rcParams[name] != matplotlib.rcParamsDefault[name]
-} | _STYLE
 
 
 class Dimension(NamedTuple):
     label: str
     scale: Scale
     limits: Span
-
-
-@contextmanager
-def drawing() -> Iterator[None]:
-    with matplotlib.rc_context(_SETTINGS), warnings.catch_warnings(), np.errstate(all="ignore"):
-        warnings.simplefilter("ignore", UserWarning)  # of letters that the font lacks
-        yield
 
 
 def legible(text: str, room: float) -> str:

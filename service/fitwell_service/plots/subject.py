@@ -10,8 +10,9 @@ from fitwell_core.curve import Curve
 from fitwell_core.errors import InvalidError
 from fitwell_core.result import Fit
 from fitwell_core.rows import Block
+from fitwell_service.plots.look import FLAGGED
 from fitwell_service.plots.scales import Dates, Log, Scale, Span
-from fitwell_service.plots.sheet import FLAGGED, Dimension, Sheet
+from fitwell_service.plots.sheet import Dimension, Sheet
 
 
 @dataclass

@@ -7,8 +7,9 @@ from fitwell_core.arrays import Floats
 from fitwell_core.result import Fit
 from fitwell_core.rows import Block
 from fitwell_service.plots.line import widened
+from fitwell_service.plots.look import CURVE, MUTED
 from fitwell_service.plots.points import add_keys, dot_style, fitted_values, is_downweighted
-from fitwell_service.plots.sheet import CURVE, MUTED, Dimension, Sheet
+from fitwell_service.plots.sheet import Dimension, Sheet
 from fitwell_service.plots.subject import Subject
 
 MESH = 21

@@ -4,7 +4,8 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from fitwell_service.plots import convergence, line, residuals, surface
-from fitwell_service.plots.sheet import Sheet, drawing
+from fitwell_service.plots.look import drawing
+from fitwell_service.plots.sheet import Sheet
 from fitwell_service.plots.subject import Subject
 
 DEFAULT_WIDTH = 720
