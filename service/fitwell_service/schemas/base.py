@@ -10,9 +10,7 @@ from fitwell_core.errors import MAX_FAULTS, Fault, InvalidError, pointer_to
 
 
 class Schema(BaseModel):
-    model_config = ConfigDict(
-        strict=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True, defer_build=True
-    )
+    model_config = ConfigDict(strict=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
 
 def _whole(value: Any) -> Any:

@@ -4,15 +4,17 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from fitwell_service.schemas.base import Schema
+
 Delimiter = Literal[",", ";", "\t", "|", " "]
 DecimalMark = Literal[".", ","]
 DateOrder = Literal["dmy", "mdy", "ymd"]
 
 
-class FileOptions(BaseModel):
+class FileOptions(Schema):
     """Settles what an uploaded file leaves open. Most files need none of it."""
 
-    model_config = ConfigDict(strict=True, extra="forbid", frozen=True)
+    model_config = ConfigDict(frozen=True)
 
     sheet: Annotated[str, Field(max_length=255)] | None = Field(
         None, description="The name of the workbook's sheet. Needed where several sheets hold a table."
@@ -30,7 +32,7 @@ class FileOptions(BaseModel):
     )
 
 
-class SkippedLines(BaseModel):
+class SkippedLines(BaseModel, defer_build=True):
     """A run of lines, or sheet rows, that hold no data."""
 
     first: int = Field(description="The first of them, counted from 1.")
@@ -40,7 +42,7 @@ class SkippedLines(BaseModel):
     )
 
 
-class FileReading(BaseModel):
+class FileReading(BaseModel, defer_build=True):
     """How the file was read. A field that does not apply to the format is left out."""
 
     format: Literal["text", "xlsx", "json", "parquet", "arrow"] = Field(description="Told from the content.")

@@ -21,14 +21,18 @@ Degree = TypeAliasType(
 class PolynomialModel(Schema):
     """A polynomial in any number of inputs. Give `degree` or `terms`."""
 
-    kind: Literal["polynomial"]
-    """Says that this model is a polynomial."""
-    degree: Degree | None = None
-    """The total degree, or `auto` for the one with the lowest BIC, up to 10."""
-    intercept: bool = True
-    """Whether a `degree` includes the constant term."""
-    terms: list[str] | None = Field(None, min_length=1, fail_fast=True, examples=[["1", "x", "x*y"]])
-    """The terms to use, in place of a degree. Backticks quote a column's name."""
+    kind: Literal["polynomial"] = Field(description="Says that this model is a polynomial.")
+    degree: Degree | None = Field(
+        None, description="The total degree, or `auto` for the one with the lowest BIC, up to 10."
+    )
+    intercept: bool = Field(True, description="Whether a `degree` includes the constant term.")
+    terms: list[str] | None = Field(
+        None,
+        min_length=1,
+        fail_fast=True,
+        examples=[["1", "x", "x*y"]],
+        description="The terms to use, in place of a degree. Backticks quote a column's name.",
+    )
 
     @model_validator(mode="after")
     def _has_terms(self) -> Self:
@@ -42,37 +46,38 @@ class PolynomialModel(Schema):
 class ParameterOptions(Schema):
     """What is known of one parameter. Nothing has to be."""
 
-    start: float | None = None
-    """Where the solver starts. It is searched for if not given."""
-    min: float | None = None
-    """The lowest value allowed."""
-    max: float | None = None
-    """The highest value allowed."""
-    fixed: float | None = None
-    """Holds the parameter at this value."""
+    start: float | None = Field(None, description="Where the solver starts. It is searched for if not given.")
+    min: float | None = Field(None, description="The lowest value allowed.")
+    max: float | None = Field(None, description="The highest value allowed.")
+    fixed: float | None = Field(None, description="Holds the parameter at this value.")
 
 
 class _WithParameters(Schema):
-    parameters: dict[str, ParameterOptions] = Field(default_factory=dict, max_length=1000)
-    """Starts, bounds and fixed values, by parameter name."""
+    parameters: dict[str, ParameterOptions] = Field(
+        default_factory=dict, max_length=1000, description="Starts, bounds and fixed values, by parameter name."
+    )
 
 
 class FormulaModel(_WithParameters):
     """A typed formula."""
 
-    kind: Literal["formula"]
-    """Says that this model is a formula."""
-    formula: str = Field(examples=["a/(1+b*exp(c*x))"])
-    """A name that is no column, function or `pi` is a parameter. A left side, as in `z = a*x^b`, is the response."""
+    kind: Literal["formula"] = Field(description="Says that this model is a formula.")
+    formula: str = Field(
+        examples=["a/(1+b*exp(c*x))"],
+        description=(
+            "A name that is no column, function or `pi` is a parameter. A left side, as in `z = a*x^b`, is the"
+            " response."
+        ),
+    )
 
 
 class PresetModel(_WithParameters):
     """A named formula."""
 
-    kind: Literal["preset"]
-    """Says that this model is a preset."""
-    name: str = Field(max_length=100, examples=["michaelis_menten"])
-    """One of the names from `GET /v1/presets`."""
+    kind: Literal["preset"] = Field(description="Says that this model is a preset.")
+    name: str = Field(
+        max_length=100, examples=["michaelis_menten"], description="One of the names from `GET /v1/presets`."
+    )
 
 
 ModelSpec = TypeAliasType(
@@ -90,18 +95,35 @@ _OPTIONS_OF: dict[Any, set[str]] = {
 class Solver(Schema):
     """How to find the minimum. The defaults always reach it."""
 
-    kind: SolverKind | None = None
-    """By default `pseudo_inverse` for a linear model with no bounds, and `levenberg_marquardt` otherwise."""
-    learning_rate: float | None = Field(None, gt=0)
-    """Gradient descent: runs the textbook method on raw powers at this rate. If not given, a safe rate is chosen."""
-    scale: bool | None = None
-    """Gradient descent: whether to descend in the scaled basis. By default, unless `learning_rate` is given."""
-    tolerance: float | None = Field(None, gt=0)
-    """Stops once a step is smaller than this. With a `learning_rate` the default is 1e-7."""
-    max_iterations: Annotated[int, Field(ge=1, le=10**15), Whole] | None = None
-    """Stops after this many steps. With a `learning_rate` the default is 100000."""
-    history_points: Annotated[int, Field(ge=2, le=10**7), Whole] = 200
-    """A longer history is thinned on a log scale, keeping its first and last points."""
+    kind: SolverKind | None = Field(
+        None,
+        description=(
+            "By default `pseudo_inverse` for a linear model with no bounds, and `levenberg_marquardt` otherwise."
+        ),
+    )
+    learning_rate: float | None = Field(
+        None,
+        gt=0,
+        description=(
+            "Gradient descent: runs the textbook method on raw powers at this rate. If not given, a safe rate "
+            "is chosen."
+        ),
+    )
+    scale: bool | None = Field(
+        None,
+        description=(
+            "Gradient descent: whether to descend in the scaled basis. By default, unless `learning_rate` is given."
+        ),
+    )
+    tolerance: float | None = Field(
+        None, gt=0, description="Stops once a step is smaller than this. With a `learning_rate` the default is 1e-7."
+    )
+    max_iterations: Annotated[int, Field(ge=1, le=10**15), Whole] | None = Field(
+        None, description="Stops after this many steps. With a `learning_rate` the default is 100000."
+    )
+    history_points: Annotated[int, Field(ge=2, le=10**7), Whole] = Field(
+        200, description="A longer history is thinned on a log scale, keeping its first and last points."
+    )
 
     @model_validator(mode="after")
     def _suits_kind(self) -> Self:

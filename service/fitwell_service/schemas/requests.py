@@ -35,19 +35,19 @@ Names = Annotated[list[str], Field(fail_fast=True, max_length=16_384)]
 class Span(Schema):
     """A range of one input. For a column of dates, give ISO dates."""
 
-    start: Coordinate | None = None
-    """By default the lowest value that was fitted."""
-    stop: Coordinate | None = None
-    """By default the highest value that was fitted."""
+    start: Coordinate | None = Field(None, description="By default the lowest value that was fitted.")
+    stop: Coordinate | None = Field(None, description="By default the highest value that was fitted.")
 
 
 class AxisRange(Span):
     """Points spread over a range of one input."""
 
-    points: Annotated[int, Field(ge=1), Whole] | None = None
-    """By default 101 for a curve of one input, and otherwise 21."""
-    spacing: Literal["linear", "log"] | None = None
-    """By default `log` for a dose preset, and otherwise `linear`."""
+    points: Annotated[int, Field(ge=1), Whole] | None = Field(
+        None, description="By default 101 for a curve of one input, and otherwise 21."
+    )
+    spacing: Literal["linear", "log"] | None = Field(
+        None, description="By default `log` for a dose preset, and otherwise `linear`."
+    )
 
 
 AxisSpec = TypeAliasType(
@@ -72,12 +72,9 @@ GridSpec = TypeAliasType(
 class CurveRecord(Schema):
     """All that is needed to predict with intervals, on any replica and in any later release. Treat it as opaque."""
 
-    format: Annotated[int, Whole]
-    """The version of this record."""
-    model: str
-    """Opaque."""
-    numbers: str
-    """Opaque."""
+    format: Annotated[int, Whole] = Field(description="The version of this record.")
+    model: str = Field(description="Opaque.")
+    numbers: str = Field(description="Opaque.")
 
 
 CurveSource = TypeAliasType(
@@ -90,32 +87,46 @@ CurveSource = TypeAliasType(
 
 
 class TableRequest(Schema):
-    data: Data
-    """Named columns of equal length, or an array of row objects. `null` and `NaN` are missing values.
-    A column of ISO dates counts as days since its earliest value. Columns that are not used may hold anything."""
-    inputs: Names | None = None
-    """The columns that explain the response. By default the other columns, sorted, or those that a formula names."""
-    file: FileOptions | None = None
-    """Settles how an uploaded file is read, where it is ambiguous."""
+    data: Data = Field(
+        description=(
+            "Named columns of equal length, or an array of row objects. `null` and `NaN` are missing values.\n"
+            "A column of ISO dates counts as days since its earliest value. "
+            "Columns that are not used may hold anything."
+        )
+    )
+    inputs: Names | None = Field(
+        None,
+        description=(
+            "The columns that explain the response. By default the other columns, sorted, or those that a "
+            "formula names."
+        ),
+    )
+    file: FileOptions | None = Field(None, description="Settles how an uploaded file is read, where it is ambiguous.")
 
 
 class FittingRequest(TableRequest):
-    response: str | None = None
-    """The column to explain. Optional where there is no doubt."""
-    sigma: str | None = None
-    """A column of known standard deviations. Minimises Σ((y−f)/σ)², and errors are not rescaled."""
-    weights: str | None = None
-    """A column of relative weights, or one of the rules `1/y`, `1/y^2`, `1/x` and `1/x^2`. Minimises Σw(y−f)²."""
-    solver: Solver | None = None
-    """By default the one that suits the model."""
-    loss: Loss = "squared"
-    """`huber` and `cauchy` resist outliers. Their scale is estimated from the data."""
-    grid: GridSpec = True
-    """Where to predict. By default over the data: 101 points for one input, 21 × 21 for two, none for more."""
-    confidence: Confidence = 0.95
-    """The level of every interval."""
-    residuals: bool = False
-    """Adds `fitted` and `residuals`, one for each row sent."""
+    response: str | None = Field(None, description="The column to explain. Optional where there is no doubt.")
+    sigma: str | None = Field(
+        None, description="A column of known standard deviations. Minimises Σ((y−f)/σ)², and errors are not rescaled."
+    )
+    weights: str | None = Field(
+        None,
+        description=(
+            "A column of relative weights, or one of the rules `1/y`, `1/y^2`, `1/x` and `1/x^2`. Minimises Σw(y−f)²."
+        ),
+    )
+    solver: Solver | None = Field(None, description="By default the one that suits the model.")
+    loss: Loss = Field(
+        "squared", description="`huber` and `cauchy` resist outliers. Their scale is estimated from the data."
+    )
+    grid: GridSpec = Field(
+        True,
+        description=(
+            "Where to predict. By default over the data: 101 points for one input, 21 × 21 for two, none for more."
+        ),
+    )
+    confidence: Confidence = Field(0.95, description="The level of every interval.")
+    residuals: bool = Field(False, description="Adds `fitted` and `residuals`, one for each row sent.")
 
     @model_validator(mode="after")
     def _weighs_once(self) -> Self:
@@ -127,8 +138,7 @@ class FittingRequest(TableRequest):
 class FitRequest(FittingRequest):
     """One model and one dataset."""
 
-    model: ModelSpec
-    """What to fit."""
+    model: ModelSpec = Field(description="What to fit.")
 
 
 KeyColumns = TypeAliasType(
@@ -143,40 +153,45 @@ KeyColumns = TypeAliasType(
 class GroupsRequest(FitRequest):
     """One model, to be fitted to each group of rows. The answer has no grid."""
 
-    group_by: KeyColumns
-    """The column or columns whose values name a group."""
-    curves: bool = False
-    """Adds each group's `curve`."""
+    group_by: KeyColumns = Field(description="The column or columns whose values name a group.")
+    curves: bool = Field(False, description="Adds each group's `curve`.")
 
 
 class CompareRequest(FittingRequest):
     """Several models, to be ranked on the same rows. The loss must be squared."""
 
-    models: list[ModelSpec] | None = Field(None, min_length=1, max_length=100, fail_fast=True)
-    """By default, polynomials of low degree and the presets that apply."""
+    models: list[ModelSpec] | None = Field(
+        None,
+        min_length=1,
+        max_length=100,
+        fail_fast=True,
+        description="By default, polynomials of low degree and the presets that apply.",
+    )
 
 
 class ExpandRequest(TableRequest):
     """A polynomial and the rows to write its design matrix for. By default every column is an input."""
 
-    model: PolynomialModel
-    """The polynomial."""
+    model: PolynomialModel = Field(description="The polynomial.")
 
 
 class CurveRequest(Schema):
-    curve: CurveSource
-    """The `curve` of a fit, or a saved fit as `name` or `name@version`."""
+    curve: CurveSource = Field(description="The `curve` of a fit, or a saved fit as `name` or `name@version`.")
 
 
 class PredictRequest(CurveRequest):
     """A curve and where to evaluate it. Give `at` or `grid`."""
 
-    at: Data | None = None
-    """A column for each input. For a prediction band after a weighted fit, also the `sigma` or `weights` column."""
-    grid: GridSpec | None = None
-    """The values of each input, to be crossed. `true` is the fit's default grid."""
-    confidence: Confidence | None = None
-    """The level of the bands. By default the fit's."""
+    at: Data | None = Field(
+        None,
+        description=(
+            "A column for each input. For a prediction band after a weighted fit, also the `sigma` or `weights` column."
+        ),
+    )
+    grid: GridSpec | None = Field(
+        None, description="The values of each input, to be crossed. `true` is the fit's default grid."
+    )
+    confidence: Confidence | None = Field(None, description="The level of the bands. By default the fit's.")
 
 
 RangeSpec = TypeAliasType(
@@ -192,14 +207,13 @@ RangeSpec = TypeAliasType(
 class InvertRequest(CurveRequest):
     """A curve of one input, and the responses to read back."""
 
-    values: list[float] = Field(min_length=1, max_length=1_000_000, fail_fast=True)
-    """The responses."""
-    range: RangeSpec | None = None
-    """Where to look. By default, the range of the data."""
-    interval: Literal["prediction", "confidence"] = "prediction"
-    """`prediction` for a measured sample, `confidence` for a point on the curve, such as an EC90."""
-    confidence: Confidence | None = None
-    """The level of the intervals. By default the fit's."""
+    values: list[float] = Field(min_length=1, max_length=1_000_000, fail_fast=True, description="The responses.")
+    range: RangeSpec | None = Field(None, description="Where to look. By default, the range of the data.")
+    interval: Literal["prediction", "confidence"] = Field(
+        "prediction",
+        description="`prediction` for a measured sample, `confidence` for a point on the curve, such as an EC90.",
+    )
+    confidence: Confidence | None = Field(None, description="The level of the intervals. By default the fit's.")
 
 
 Language = Literal["python", "c", "javascript", "sql", "excel", "latex"]
@@ -208,7 +222,7 @@ Language = Literal["python", "c", "javascript", "sql", "excel", "latex"]
 class ExportRequest(CurveRequest):
     """A curve and the language to write it in."""
 
-    language: Language
-    """The language."""
-    function_name: str = Field("predict", max_length=64)
-    """The name of the function, in languages that define one."""
+    language: Language = Field(description="The language.")
+    function_name: str = Field(
+        "predict", max_length=64, description="The name of the function, in languages that define one."
+    )

@@ -28,7 +28,8 @@ WarningCode = Literal[
 
 class Answer(Schema):
     # A generated client must go on working when a later release adds a field.
-    model_config = ConfigDict(extra="ignore")
+    # Reading docstrings is slow, so requests, which the command line loads too, describe their fields without them.
+    model_config = ConfigDict(extra="ignore", use_attribute_docstrings=True)
 
 
 class FitWarning(Answer):
