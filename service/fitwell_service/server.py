@@ -1,5 +1,6 @@
 """`fitwell serve`: uvicorn workers under a supervisor that replaces any that die."""
 
+import logging
 import os
 import signal
 import sys
@@ -28,6 +29,8 @@ _TUNING = {
     "MALLOC_MMAP_MAX_": "0",
     "MALLOC_TRIM_THRESHOLD_": str(512 * 2**20),
 }
+
+log = logging.getLogger(__name__)
 
 
 class _Supervisor(Multiprocess):
@@ -65,7 +68,12 @@ def serve(host: str | None = None, port: int | None = None, workers: int | None 
         timeout_worker_healthcheck=10,
         timeout_graceful_shutdown=int(settings.timeout_seconds) + 5,
     )
-    with tempfile.TemporaryDirectory(prefix="fitwell-metrics-") as folder, config.bind_socket() as listener:
+    try:
+        listener = config.bind_socket()
+    except SystemExit:  # uvicorn has logged the cause
+        log.error("Cannot listen on %s:%d. Set FITWELL_PORT or FITWELL_HOST to another.", settings.host, settings.port)
+        raise
+    with listener, tempfile.TemporaryDirectory(prefix="fitwell-metrics-") as folder:
         os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
         listener.listen(config.backlog)  # a caller who comes before the workers are up waits for them
         supervisor = _Supervisor(config, [listener])

@@ -66,6 +66,12 @@ def test_the_command_names_a_bad_setting_and_not_its_value():
     assert "hunter2" not in done.stderr
 
 
+def test_the_command_says_what_to_do_about_a_port_in_use(server):
+    done = subprocess.run([FITWELL, "serve", "--port", str(server.port)], capture_output=True, text=True, timeout=60)
+    assert done.returncode
+    assert "FITWELL_PORT" in done.stderr
+
+
 def test_the_docs_list_every_setting_with_its_default():
     rows = dict(re.findall(r"^\| `FITWELL_(\w+)` \| ([^|]*) \|", (ROOT / "docs/settings.md").read_text(), re.MULTILINE))
     assert set(rows) == {name.upper() for name in Settings.model_fields}

@@ -76,6 +76,8 @@ def _opened(file: File) -> Iterator[tuple[Any, tuple[int, int]]]:
         raise
     except (pa.ArrowException, OSError, ValueError, LookupError) as error:
         _checked_stamp(file)
+        if isinstance(error, UnicodeEncodeError):
+            raise UnreadableError(f"The path of {file.name!a} is not UTF-8. Rename it.", "/data") from None
         if isinstance(error, PermissionError):
             raise UnreadableError(f"{file.name} may not be read. Check its permissions.", "/data") from None
         raise UnreadableError(f"{file.name} is damaged or cut short. Write it again, or remove it.", "/data") from None

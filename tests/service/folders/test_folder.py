@@ -120,6 +120,13 @@ def test_a_damaged_file_is_named_and_nothing_is_written(data, tmp_path, damage, 
     assert output.read_text() == "earlier"
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems have no such names")
+def test_a_name_that_pyarrow_cannot_open_is_not_taken_for_damage(data):
+    write(data / "a.parquet", {"x": X, "y": X})
+    (data / "a.parquet").rename(data / os.fsdecode(b"caf\xe9.parquet"))
+    assert "Rename it" in refusal(data, "--degree", 1)
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [(lambda path: write(path, {"x": X, "y": -X}), "b.parquet changed during the fit"), (os.remove, "No such file")],
