@@ -85,14 +85,20 @@ def serve(host: str | None = None, port: int | None = None, workers: int | None 
 def create_worker() -> ASGIApp:
     """What each of uvicorn's worker processes starts with."""
     follow_parent(then=signal.SIGTERM)
-    # The fork server makes its imports while this process makes its own.
-    forkserver.set_forkserver_preload(["fitwell_service.compute.preload"])
-    forkserver.ensure_running()
+    _start_fork_server()  # it makes its imports while this process makes its own
     from fitwell_service.app import create_app
 
     settings = Settings()
     logs.configure(settings.log_level)
     return create_app(settings)
+
+
+def _start_fork_server() -> None:
+    """It and its children inherit the mask, so that from their birth a stop sent to the whole group lets jobs end."""
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGTERM})
+    forkserver.set_forkserver_preload(["fitwell_service.compute.preload"])
+    forkserver.ensure_running()
+    signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
 
 def _explain(fault: ErrorDetails) -> str:

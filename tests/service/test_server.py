@@ -68,6 +68,7 @@ def test_sigterm_finishes_what_is_in_flight_and_takes_nothing_new():
     body = surface(40_000, 1, 2)
     with serving() as server:
         [child] = server.children()
+        forker = child.parent()
         child.suspend()
         with begun(server, len(body), body) as running, begun(server, len(body), body[:1000]) as arriving:
             wait_until(lambda: metric(server, "fitwell_jobs") == 2)
@@ -75,6 +76,7 @@ def test_sigterm_finishes_what_is_in_flight_and_takes_nothing_new():
             os.killpg(server.process.pid, signal.SIGTERM)
             wait_until(lambda: "Shutting down" in server.log.read_text())
             wait_until(lambda: is_refused(server.port))
+            assert not have_ended([forker])  # only it can tell when a child has ended
             child.resume()
             arriving.send(body[1000:])
             assert [connection.getresponse().status for connection in (running, arriving)] == [200, 200]
