@@ -53,7 +53,10 @@ class Curve:
 
     @np.errstate(all="ignore")
     def value(self, inputs: Sequence[Floats]) -> Floats:
-        return np.concatenate([self.model.evaluate(part, self.theta[None])[0] for part in self._blocks(inputs)])
+        value = np.empty(len(inputs[0]) if inputs else 1)
+        for points, part in self._blocks(inputs, len(value)):
+            value[points] = self.model.evaluate(part, self.theta[None])
+        return value
 
     @np.errstate(all="ignore")
     def predict(self, inputs: Sequence[Floats], weight_column: Floats | None = None, length: int = 1) -> Prediction:
@@ -61,13 +64,12 @@ class Curve:
 
         `length` is n for a curve that has no input.
         """
-        values, errors = [], []
-        for part in self._blocks(inputs):
-            value, jacobian = self.model.linearized(part, self.theta[None], part[0].shape[1] if part else length)
-            values.append(value[0])
-            errors.append(unit_errors(jacobian[:, 0].T, self.root, self.null))
-        noise = interval_factor(np.array([self.dof]), self.confidence) * self.sd
-        value, confidence = np.concatenate(values), np.concatenate(errors) * noise
+        length = len(inputs[0]) if inputs else length
+        value, confidence = np.empty(length), np.empty(length)
+        noise = interval_factor(np.array([self.dof]), self.confidence)[0] * self.sd
+        for points, part in self._blocks(inputs, length):
+            value[points], jacobian = self.model.linearized(part, self.theta[None], len(value[points]))
+            confidence[points] = unit_errors(jacobian[:, 0].T, self.root, self.null) * noise
         if weighting := self.labels.weighting:
             known = dict(zip(self.model.inputs, inputs, strict=True)) | {self.labels.response: value}
             if (column := known.get(weighting.column, weight_column)) is None:
@@ -95,12 +97,12 @@ class Curve:
             return raw_equation(response, model.terms, self.coefficients)
         return equation(response, self.tree(RAW_FORM_ERROR))
 
-    def _blocks(self, inputs: Sequence[Floats]) -> Iterator[list[Floats]]:
-        length, step = len(inputs[0]) if inputs else 1, block_length(2 * self.model.width + 1)
-        progress.report("predict", work=length * (self.model.width + 10.0) ** 2)
-        for start in range(0, max(length, 1), step):
-            progress.report("predict", start, length)
-            yield [x[None, start : start + step] for x in inputs]
+    def _blocks(self, inputs: Sequence[Floats], length: int) -> Iterator[tuple[slice, list[Floats]]]:
+        step = block_length(2 * self.model.width + 1)
+        for start in range(0, length, step):
+            progress.report("predict", start, length, work=(length - start) * (self.model.width + 10.0) ** 2)
+            points = slice(start, start + step)
+            yield points, [x[None, points] for x in inputs]
 
 
 def curves_of(fit: Fit, labels: Labels, members: Integers | None = None) -> Iterator[Curve]:

@@ -10,7 +10,7 @@ from functools import lru_cache
 import numpy as np
 from scipy.linalg import lapack
 
-from fitwell_core.arrays import Flags, Floats
+from fitwell_core.arrays import Flags, Floats, any_of
 from fitwell_core.model import Model
 from fitwell_core.rows import Block, Rows
 
@@ -58,21 +58,21 @@ def triangle(columns: Floats) -> Floats:
 
 
 def quick_triangle(columns: Floats) -> Floats:
-    """`triangle` to ten digits or more, at half the cost where there are many members."""
-    width, members, _ = columns.shape
-    if members <= 8 * width**2:
+    """`triangle` to ten digits or more, at a third of the cost where there are many members or long ones."""
+    width, members, length = columns.shape
+    if members * (length + 100) < 4500:
         return triangle(columns)
     # Cholesky's factorisation of every member's Gram matrix at once.
     upper, is_safe = np.zeros((width, width, members)), np.ones(members, bool)
     for pivot, column in enumerate(columns):
-        products = np.einsum("bn,jbn->jb", column, columns[pivot:])
+        products = _dots(column, columns[pivot:])
         least = np.maximum(products[0] / GRAM_CONDITION**2, 1e-200)
         if pivot:
             products -= np.einsum("ib,ijb->jb", upper[:pivot, pivot], upper[:pivot, pivot:])
         is_safe &= products[0] > least
         np.divide(products, np.sqrt(products[0]), out=upper[pivot, pivot:])
     upper = upper.transpose(2, 0, 1)
-    if len(unsafe := np.flatnonzero(~is_safe)):
+    if len(unsafe := (~is_safe).nonzero()[0]):
         upper[unsafe] = triangle(columns[:, unsafe])
     return upper
 
@@ -94,7 +94,7 @@ def back_substitute(upper: Floats, right: Floats) -> Floats:
 
 
 def with_ridge(upper: Floats, ridge: Floats) -> Floats:
-    """The triangle of |r − Jδ|² + |ridge·δ|², for `ridge` (B, p)."""
+    """The triangle of |r − Jδ|² + |ridge·δ|², for `ridge` (B, p). Its corner entry means nothing."""
     members, size = ridge.shape
     if size == 0:
         return upper
@@ -110,13 +110,13 @@ def with_ridge(upper: Floats, ridge: Floats) -> Floats:
 
 def without(upper: Floats, held: Flags) -> Floats:
     """The triangle of the same problem with δ = 0 for the `held` parameters, (B, p)."""
-    members, size = np.flatnonzero(held.any(1)), held.shape[1]
+    [members], size = np.logical_or.reduce(held, 1).nonzero(), held.shape[1]
     if not len(members):
         return upper
-    stacked = np.zeros((size + 1, 2 * size + 1, len(members)))
+    stacked, held = np.zeros((size + 1, 2 * size + 1, len(members))), held.take(members, 0).T
     stacked[:, : size + 1] = upper[members].T
-    stacked[:size] *= ~held[members].T[:, None]
-    stacked[np.arange(size), np.arange(size) + size + 1] = held[members].T
+    stacked[:size, : size + 1] *= ~held[:, None]
+    stacked.reshape(-1, len(members))[size + 1 :: 2 * size + 2] = held
     reduced = upper.copy("K")
     reduced[members] = triangle(stacked.mT)
     return reduced
@@ -136,8 +136,8 @@ def column_norms(upper: Floats) -> Floats:
     if upper.size > 500:
         squares = np.einsum("bi...,bi...->b...", upper, upper)
         norms: Floats = np.sqrt(squares)
-        if np.count_nonzero(is_unsafe := (squares < 1e-280) | (squares > 1e280)):
-            norms[is_unsafe] = np.hypot.reduce(np.moveaxis(upper, 1, -1)[is_unsafe], axis=1, initial=0.0)
+        if any_of(is_unsafe := (squares < 1e-280) | (squares > 1e280)):
+            norms[is_unsafe] = np.hypot.reduce(upper.swapaxes(1, -1)[is_unsafe], 1)
         return norms
     return np.hypot.reduce(upper, 1)
 
@@ -165,12 +165,12 @@ def _gram_schmidt(columns: Floats) -> Floats:
     width, members, _ = columns.shape
     upper, lengths = np.zeros((width, width, members)), np.ones((width, members))
     for pivot, column in enumerate(columns):
-        products = np.einsum("bn,jbn->jb", column, columns[pivot:])
-        if len(odd := np.flatnonzero((products[0] < 1e-200) | (products[0] > 1e200))):  # squares leave float64's range
+        products = _dots(column, columns[pivot:])
+        if len(odd := ((products[0] < 1e-200) | (products[0] > 1e200)).nonzero()[0]):  # squares leave float64's range
             largest = np.abs(column[odd]).max(1)
             size = np.ldexp(1.0, np.frexp(largest)[1])
             column[odd] /= size[:, None]
-            products[:, odd] = np.einsum("bn,jbn->jb", column[odd], columns[pivot:, odd])
+            products[:, odd] = _dots(column[odd], columns[pivot:, odd])
             products[0, odd] += largest == 0
             lengths[pivot, odd] = size * (largest > 0)
         np.divide(products, np.sqrt(products[0]), out=upper[pivot, pivot:])
@@ -178,6 +178,11 @@ def _gram_schmidt(columns: Floats) -> Floats:
             later -= share[:, None] * column
     upper.reshape(-1, members)[:: width + 1] *= lengths
     return upper.transpose(2, 0, 1)
+
+
+def _dots(column: Floats, columns: Floats) -> Floats:
+    """(m, B) from (B, n) and (m, B, n). On few rows a call to BLAS costs more than it saves."""
+    return np.einsum("bn,jbn->jb", column, columns) if column.shape[1] < 32 else np.vecdot(column, columns)
 
 
 def _gram(columns: Floats) -> Floats:

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from fitwell_core import linalg, progress
-from fitwell_core.arrays import EPSILON, Flags, Floats, Integers
+from fitwell_core.arrays import EPSILON, Flags, Floats, Integers, all_of
 from fitwell_core.distributions import tabulated
 from fitwell_core.model import Model
 from fitwell_core.polynomial.model import Polynomial
@@ -45,7 +45,7 @@ def decompose(
         scale = linalg.column_norms(upper)
         scale[scale == 0] = 1.0
         scaled = upper / scale[:, None]
-    if np.count_nonzero(np.isfinite(scaled)) < scaled.size:
+    if not all_of(np.isfinite(scaled)):  # LAPACK would report zeros, or fail
         scaled = np.where(np.isfinite(scaled).all((1, 2), keepdims=True), scaled, 0.0)
     singular = _singular_values(scaled)
     largest = singular[:, 0]
@@ -53,7 +53,7 @@ def decompose(
     if is_short is not None:
         is_kept[is_short, -1] = False
     inverse, null = linalg.invert(upper), None
-    if np.count_nonzero(is_kept) < is_kept.size:
+    if not all_of(is_kept):
         short = np.flatnonzero(~is_kept[:, -1])
         left, values, right = np.linalg.svd(scaled[short])
         directions = right.mT if scale is None else right.mT / np.nan_to_num(scale[short, :, None], nan=1.0)

@@ -48,13 +48,13 @@ def _of_block(block: Block) -> Summary:
     if block.root_weight is None:
         log_weight = np.zeros(members)
         total = log_weight + length
-        shift = np.add.reduce(centred, 1, keepdims=True) / length
+        shift = np.add.reduce(centred, 1) / total
     else:
         weight = block.root_weight**2
-        total, log_weight = weight.sum(1), np.log(np.where(weight > 0, weight, 1.0)).sum(1)
-        shift = (np.vecdot(weight, centred) / np.where(total > 0, total, 1.0))[:, None]
-    centred -= by_member(shift, 0)
+        total, log_weight = np.add.reduce(weight, 1), np.add.reduce(np.log(weight + (weight == 0)), 1)
+        shift = np.vecdot(weight, centred) / (total + (total == 0))
+    centred -= shift[:, None]
     block.weigh(centred)
-    mean, variation = block.y[:, 0] + shift[:, 0], np.vecdot(centred, centred)
+    mean, variation = block.y[:, 0] + shift, np.vecdot(centred, centred)
     low, high = np.minimum.reduce(columns, 2).T, np.maximum.reduce(columns, 2).T
     return Summary(low, high, total, mean, variation, variation + total * mean * mean, log_weight)

@@ -1,6 +1,7 @@
 """Prometheus metrics. Each worker counts in a shared folder, and whichever is asked adds them up."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 
 import prometheus_client as prometheus
@@ -25,7 +26,8 @@ def exposition() -> bytes:
         return prometheus.generate_latest()
     for file in Path(folder).glob("gauge_live*.db"):
         if not _is_alive(pid := int(file.stem.rpartition("_")[2])):
-            multiprocess.mark_process_dead(pid)  # type: ignore[no-untyped-call]
+            with suppress(FileNotFoundError):  # another scrape was first
+                multiprocess.mark_process_dead(pid)  # type: ignore[no-untyped-call]
     registry = prometheus.CollectorRegistry()
     multiprocess.MultiProcessCollector(registry)  # type: ignore[no-untyped-call]
     return prometheus.generate_latest(registry)

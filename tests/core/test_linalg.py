@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 
 from fitwell_core import linalg
+from fitwell_core.formula.model import build_formula
+from fitwell_core.rows import ArrayRows, Block
 
 # One member, a few, and enough for the kernels that work across the batch.
 BATCHES = pytest.mark.parametrize("members", [1, 5, 300])
@@ -40,6 +42,26 @@ def test_extreme_zero_and_nearly_dependent_columns_stay_accurate(members, factor
         np.testing.assert_allclose(np.abs(upper[:, :3, :3]) / scales[:3], expected, rtol=1e-6, atol=1e-14)
         np.testing.assert_allclose(linalg.column_norms(upper)[:, :3] / scales[:3], np.hypot.reduce(expected, axis=1))
     assert not upper[:, :, 3].any()
+
+
+@BATCHES
+def test_the_inverse_of_a_triangle(members):
+    upper = linalg.triangle(problem(members)[0])
+    np.testing.assert_allclose(linalg.invert(upper), np.linalg.inv(upper), atol=1e-12)
+
+
+@pytest.mark.parametrize("likeness", [1, 1e-2, 1e-5, 1e-9])
+@pytest.mark.parametrize("unit", [1e-150, 1, 1e150])
+@pytest.mark.parametrize("noise", [0, 1])
+def test_many_rows_are_factored_to_ten_digits_however_alike_their_columns(likeness, unit, noise):
+    u, v, error = np.random.default_rng(0).normal(size=(3, 1, 30_000))
+    inputs, y = (u * unit, u + likeness * v), 3 * u + noise * error
+    rows = ArrayRows(Block(inputs, y, None, np.arange(y.size)[None]), np.array([y.size]))
+    with np.errstate(all="ignore"):
+        [upper] = linalg.factor(rows, build_formula("a*u + b*v", "uv", None, {}), np.zeros((1, 2)))
+    expected = np.linalg.qr(np.vstack([*inputs, y]).T, "r")
+    np.testing.assert_allclose(np.abs(upper.diagonal()[:2]), np.abs(expected.diagonal()[:2]), 1e-10 + 1e-15 / likeness)
+    np.testing.assert_allclose(np.linalg.norm(upper[:, 2]), np.linalg.norm(y), 1e-10)
 
 
 @BATCHES

@@ -63,6 +63,28 @@ def test_each_group_gets_what_it_would_get_alone(api, fields):
             assert_allclose(*(np.array(g["confidence"]["upper"], float) for g in (grid, alone["grid"])), 1e-6)
 
 
+@pytest.mark.parametrize("sizes", [(9, 30, 900), (14, 1800)])
+@pytest.mark.parametrize("loss", ["squared", "huber"])
+@pytest.mark.parametrize(
+    ("model", "truth"),
+    [
+        (polynomial("auto"), lambda x: 1 + x - 0.2 * x**2),
+        (formula("a*exp(-k*x)+c"), lambda x: 5 * np.exp(-0.6 * x) + 1),
+        (formula("a*exp(-(x-m)^2/v)"), lambda x: 5 * np.exp(-((x - 2) ** 2))),
+    ],
+)
+def test_a_short_group_is_not_changed_by_a_long_one_in_its_batch(api, sizes, loss, model, truth):
+    rng, key = np.random.default_rng(2), np.repeat(np.arange(len(sizes)), sizes)
+    x = rng.uniform(0.1, 5, len(key))
+    y = truth(x) + rng.normal(0, 0.05, len(key))
+    answer = api.groups({"id": key, "x": x, "y": y}, model, loss=loss)
+    for i in range(len(sizes)):
+        alone = api.fit({"x": x[key == i], "y": y[key == i]}, model, loss=loss)
+        assert set(answer["warnings"][i]) == codes(alone)
+        for field in ("value", "std_error"):
+            assert_allclose(column(answer, field)[: len(names(alone)), i], column(alone, field), 1e-6)
+
+
 def test_several_keys_and_a_group_with_a_bad_weight(api):
     data = {
         "plate": ["007", "7", "007", "007"] * 3,

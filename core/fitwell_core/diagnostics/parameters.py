@@ -5,7 +5,7 @@ from operator import itemgetter
 import numpy as np
 
 from fitwell_core import linalg
-from fitwell_core.arrays import Flags, Floats
+from fitwell_core.arrays import Flags, Floats, any_of, as_column, per_member
 from fitwell_core.diagnostics.finding import Finding, RowNamer, listing
 from fitwell_core.diagnostics.sample import Sample
 from fitwell_core.formula.model import Formula
@@ -64,24 +64,27 @@ def unidentifiable(fit: Fit, _: Sample) -> Finding | None:
     )
 
 
-def poorly_determined(fit: Fit, sample: Sample) -> Finding:
+def poorly_determined(fit: Fit, sample: Sample) -> Finding | None:
     """An error above half the value is no fault in itself: a baseline of 0 ± 0.1 is well known.
 
     It is one when the parameter can be traded against others on the scale of the whole signal, or when the curve is
     far from linear in it across one error, so that the interval cannot be believed.
     """
     spectrum, theta = fit.spectrum, fit.solution.theta
-    errors = unit_errors(None, spectrum.inverse, spectrum.null) * fit.noise.sd[:, None]
+    sd, dof, rank, variation = per_member(fit.noise.sd, fit.noise.dof, spectrum.rank, fit.summary.variation)
+    errors = unit_errors(None, spectrum.inverse, spectrum.null) * as_column(sd)
     is_poor = errors + errors > np.abs(theta)
-    if np.count_nonzero(is_poor):
+    if any_of(is_poor):
         is_poor &= sample.is_noisy[:, None]
         effect = errors * linalg.column_norms(fit.solution.triangle[:, :-1, :-1])
-        is_traded = effect > 0.5 * np.sqrt(fit.summary.variation)[:, None]
+        is_traded = effect > as_column(0.5 * variation**0.5)
         is_poor &= is_traded if fit.model.is_linear else is_traded | _bends(fit, sample, errors, is_poor & ~is_traded)
-    has_no_dof = ~(fit.noise.dof > 0) & (spectrum.rank == fit.model.width)
+    has_no_dof = (dof <= 0) & (rank == fit.model.width)
+    if not (any_of(has_no_dof) or any_of(is_poor)):
+        return None
 
     def message(_: RowNamer) -> str:
-        if has_no_dof[0]:
+        if has_no_dof:
             return (
                 "There are as many coefficients as rows, so the curve meets every point and no error can be "
                 "estimated. Add rows, or use a simpler model."

@@ -24,7 +24,7 @@ MOST_REWEIGHTINGS = 2000
 FREE_SCALE_ROUNDS = 50
 # The weights overstate the loss's curvature, on Gaussian noise by about this factor, so a linear step is lengthened
 # by it. Any factor below two still lowers the loss.
-OVERSHOOT = 1.2
+OVERSHOOT = 1.15
 
 
 def reweight(

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from fitwell_core.arrays import Floats
+from fitwell_core.arrays import Floats, any_of
 from fitwell_core.marquardt.batches import pick, put
 from fitwell_core.marquardt.loop import PATIENCE, Descent, Effort, Path, Stop, minimise
 from fitwell_core.marquardt.surface import FormulaSurface
@@ -24,7 +24,7 @@ Stage = Callable[[FormulaSurface, Descent, Effort, Path | None], Descent]
 def descend(surface: FormulaSurface, theta: Floats, effort: Effort, path: Path | None, direct_steps: int) -> Descent:
     """Most fits need a few plain steps. The rest go on through the stages that suit the way they stopped."""
     descent = minimise(surface, theta, effort._replace(steps=min(effort.steps, direct_steps)), path)
-    if not np.count_nonzero(descent.stop):
+    if not any_of(descent.stop):
         return descent
 
     def go_on(stage: Stage, *stops: Stop) -> bool:

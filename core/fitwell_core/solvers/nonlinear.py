@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fitwell_core import linalg
-from fitwell_core.arrays import Flags, Floats, Integers
+from fitwell_core.arrays import Flags, Floats, Integers, all_of, any_of
 from fitwell_core.formula.model import Formula
 from fitwell_core.marquardt.batches import pick, put
 from fitwell_core.marquardt.loop import TOLERANCE, Descent, Effort, Path, Stop
@@ -36,14 +36,14 @@ def solve(
     is_given, replaced = ~np.isnan(model.start), np.zeros(len(rows.counts), bool)
     if start is not None:
         attempt = task.descend(start, is_near=True)
-    elif np.count_nonzero(is_given) == model.width:
+    elif all_of(is_given):
         attempt = task.approach(model.start[None].repeat(len(rows.counts), 0))
     else:
         attempt = task.search(model.start)
-    if start is None and np.count_nonzero(is_given & ~model.linear):
+    if start is None and any_of(is_given & ~model.linear):
         is_poor = verdict.is_poor(rows, model, summary, attempt.descent, options)
         attempt, replaced = task.retry(attempt, is_poor, lambda some, _: some.search(np.full(model.width, np.nan)))
-    if start is None and (model.symmetries or np.count_nonzero(is_given) < model.width):
+    if start is None and (model.symmetries or not all_of(is_given)):
         attempt = task.conventional(attempt)
     descent, path = attempt
     outcome = verdict.outcomes(model, descent, options)
@@ -110,7 +110,7 @@ class _Task(NamedTuple):
         attempt = self.unstuck(attempt)
         descent = attempt.descent
         descent.stop[needs_nearer_origin(sample, model, descent.theta, descent.triangle)] = Stop.OUT_OF_RANGE
-        if not np.count_nonzero(is_sampled := rows.counts > samples.SEARCH_ROWS):
+        if not any_of(is_sampled := rows.counts > samples.SEARCH_ROWS):
             return self.retraced(attempt, plainest(sample, model, found.origin)) if self.keeps_path else attempt
         is_poor = verdict.is_poor(rows, model, self.summary, attempt.descent, self.options)
         is_doubtful = is_sampled & (is_poor | samples.leaves_features(rows, model, attempt.descent.theta))
@@ -145,7 +145,7 @@ class _Task(NamedTuple):
     ) -> tuple[_Attempt, Flags]:
         """Try some members anew, and keep and flag the results that are better."""
         is_better = np.zeros(len(is_due), bool)
-        if not np.count_nonzero(is_due):
+        if not any_of(is_due):
             return attempt, is_better
         members = np.flatnonzero(is_due)
         some, old = self.take(members), pick(attempt.descent, members)

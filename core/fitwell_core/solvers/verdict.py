@@ -3,7 +3,7 @@
 import numpy as np
 
 from fitwell_core import linalg
-from fitwell_core.arrays import Flags, Floats, Integers
+from fitwell_core.arrays import Flags, Floats, Integers, any_of
 from fitwell_core.formula.model import Formula
 from fitwell_core.marquardt.loop import Descent, Effort, Stop
 from fitwell_core.rows import ArrayRows, Rows
@@ -22,7 +22,7 @@ FLAT = 0.1  # of a sum of squares
 
 def outcomes(model: Formula, descent: Descent, options: SolverOptions) -> Integers:
     stop, cosine = descent.stop, descent.cosine
-    if options.tolerance is None and not np.count_nonzero(stop):
+    if options.tolerance is None and not any_of(stop):
         return np.full(len(stop), Outcome.CONVERGED.value)
     is_rough, is_endless = cosine > CONVERGED_COSINE, descent.reach > DRIFTING_REACH
     if not anatomy_of(model.compiled).has_corners:  # only the edge of its domain, or of float64, has stopped it
@@ -54,12 +54,14 @@ def has_lost_parameter(descent: Descent) -> Flags:
 def is_poor(rows: Rows, model: Formula, summary: Summary, descent: Descent, options: SolverOptions) -> Flags:
     """Whether a descent failed, lost a parameter or ended flat. One that the caller cut short is not judged."""
     term_sizes, sse = linalg.column_norms(descent.triangle[:, :-1, :-1]) * descent.theta, descent.sse
-    has_flat_term = (anatomy_of(model.compiled).amplitudes & (term_sizes**2 < FLAT * sse[:, None])).any(1)
+    has_flat_term = np.logical_or.reduce(
+        anatomy_of(model.compiled).amplitudes & (term_sizes**2 < FLAT * sse[:, None]), 1
+    )
     poor = (descent.stop != Stop.STATIONARY.value) | has_lost_parameter(descent) | has_flat_term
-    if np.count_nonzero(is_weak := sse > (1 - FLAT) * summary.variation):
+    if any_of(is_weak := sse > (1 - FLAT) * summary.variation):
         weak = np.flatnonzero(is_weak)
         poor[weak] |= _is_flat(rows.take(weak), model, descent.theta[weak])
-    return poor & ~is_cut_short(descent, options) if np.count_nonzero(poor) else poor
+    return poor & ~is_cut_short(descent, options) if any_of(poor) else poor
 
 
 def is_better(new: Descent, old: Descent, rounding: Floats) -> Flags:

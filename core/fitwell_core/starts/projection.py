@@ -12,7 +12,7 @@ from typing import Self
 import numpy as np
 
 from fitwell_core import linalg, progress
-from fitwell_core.arrays import EPSILON, Flags, Floats, Integers
+from fitwell_core.arrays import EPSILON, Flags, Floats, Integers, any_of
 from fitwell_core.formula.model import Formula
 from fitwell_core.formula.program import Program
 from fitwell_core.marquardt.steps import Bounds, bounded_step, dependent_columns
@@ -36,7 +36,7 @@ def fit_linear(rows: Rows, model: Formula, nonlinear: Floats) -> tuple[Floats, F
         start = np.clip(start, *bounds)
         triangle[:, :, -1] -= np.matvec(triangle[:, :, :-1], start)
     held = dependent_columns(triangle, linalg.column_norms(triangle)[:, :-1])
-    free = linalg.without(triangle, held) if np.count_nonzero(held) else triangle
+    free = linalg.without(triangle, held) if any_of(held) else triangle
     theta[:, linear], stopped = bounded_step(free, start, bounds)
     sse = free[:, -1, -1] ** 2
     if stopped is not None:
@@ -86,8 +86,8 @@ class Projection:
         triangle = _factor(self.rows, self.anatomy.jacobian, theta, self.model.width, has_value=True)
         norms = linalg.column_norms(triangle)[:, :-1]
         noise = self.noise + EPSILON * np.vecdot(norms[:, :size], np.abs(theta[:, linear]))
-        if size and np.count_nonzero(held):
-            triangle = linalg.without(triangle, np.pad(held, ((0, 0), (0, position.shape[1]))))
+        if size and any_of(held):
+            triangle = linalg.without(triangle, np.concatenate((held, np.zeros(position.shape, bool)), 1))
         left = triangle[:, size:, size:]
         # Of a column that the linear ones explain, only rounding is left.
         is_real = linalg.column_norms(left)[:, :-1] > 1e-12 * norms[:, size:]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fitwell_core.arrays import Flags, Floats
+from fitwell_core.arrays import Flags, Floats, any_of
 from fitwell_core.formula.model import Formula
 from fitwell_core.residuals import measure
 from fitwell_core.rows import ArrayRows, Rows
@@ -38,7 +38,7 @@ def needs_nearer_origin(rows: ArrayRows, model: Formula, theta: Floats, triangle
     is_extreme = (sizes > EXTREME) | ((sizes < 1 / EXTREME) & (sizes > 0))
     # Bounds are set for the inputs as they are, and may be all that holds a fit back.
     is_flat = ~triangle[:, :, :-1].any(1) & ~((theta == model.lower) | (theta == model.upper)).any(1, keepdims=True)
-    if not np.count_nonzero(is_at_edge := (is_extreme | is_flat).any(1)):
+    if not any_of(is_at_edge := (is_extreme | is_flat).any(1)):
         return is_at_edge
     origins = [np.where(np.abs(x).min(1) > FAR * np.ptp(x, axis=1), x.min(1), 0.0) for x in block.inputs]
     needs = is_at_edge & np.any(origins, axis=0)

@@ -24,13 +24,14 @@ class InstantRunner:
     async def run(self, task: Task[Result], body: bytes) -> Result:
         while self._round_ends is not None and time.thread_time() > self._round_ends:
             await asyncio.sleep(0)
-        deadline = time.thread_time() + MAX_SECONDS
+        deadline, soonest = time.thread_time() + MAX_SECONDS, time.monotonic() + MAX_SECONDS
         if self._round_ends is None:
             self._round_ends = deadline
             asyncio.get_running_loop().call_soon(self._end_round)
 
         def stop_if_large(progress: Progress) -> None:
-            if progress.work > MAX_WORK or time.thread_time() > deadline:
+            # The processor's clock takes a system call to read.
+            if progress.work > MAX_WORK or (time.monotonic() > soonest and time.thread_time() > deadline):
                 raise NotInstant
 
         with watching(stop_if_large):

@@ -73,9 +73,11 @@ class Visit:
 
     def close(self) -> None:
         self._ticket.leave()
-        if self._spool:
+        if self._spool and self._size > SHORT_BYTES:
             # Giving back many pages takes milliseconds, which the answer need not wait for.
             asyncio.get_running_loop().run_in_executor(None, self._spool.close)
+        elif self._spool:
+            self._spool.close()
 
     async def _read_body(self) -> None:
         self._enter_first_lane(int(self._request.headers.get("content-length", 0)))

@@ -7,6 +7,7 @@ import numpy as np
 
 from fitwell_core.arrays import Floats
 from fitwell_core.errors import InvalidError
+from fitwell_core.record import MOST_DAYS
 
 DAY = np.timedelta64(86_400_000_000, "us")
 
@@ -31,7 +32,7 @@ def from_days(days: Floats, origin: str | None) -> Any:
         return days
     # Days in float64 do not hold microseconds for long, so the rounding goes no finer than they do.
     step = 1 if np.nanmax(np.abs(days), initial=0.0) < 10_000 else 1000
-    is_known = np.abs(days) < 1e7
+    is_known = np.abs(days) < MOST_DAYS
     ticks = np.rint(np.where(is_known, days, 0.0) * (DAY.astype(int) / step)).astype(np.int64) * step
     written = _written(_moment(origin) + ticks.astype("timedelta64[us]"), coarsest="D")
     return [text if known else None for text, known in zip(written, is_known.tolist(), strict=True)]

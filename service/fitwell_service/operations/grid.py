@@ -40,7 +40,9 @@ def on_grid(curve: Curve, specs: list[AxisSpec]) -> tuple[Answer, list[Floats]]:
     names, origins = curve.model.inputs, curve.labels.origins
     axes = [_axis(curve, position, spec) for position, spec in enumerate(specs)]
     shape = [len(axis) for axis in axes]
-    inputs = [axis.repeat(prod(shape[i + 1 :]))[None].repeat(prod(shape[:i]), 0).ravel() for i, axis in enumerate(axes)]
+    inputs = axes[:1]
+    for axis in axes[1:]:  # the last changes fastest
+        inputs = [*(earlier.repeat(len(axis)) for earlier in inputs), np.tile(axis, len(inputs[0]))]
     described = [
         {"name": name, "values": from_days(axis, origins.get(name))} for name, axis in zip(names, axes, strict=True)
     ]

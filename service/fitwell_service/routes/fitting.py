@@ -26,10 +26,8 @@ router = APIRouter(prefix="/v1", responses=errors(401, 403), route_class=_LeanRo
 _FROM_DATA = errors(400, 413, 422, 503, 504)
 _FROM_CURVE = errors(400, 404, 413, 422, 503, 504)
 _TABLES = {
-    "text/csv": {"schema": {"type": "string"}},
-    "application/vnd.apache.parquet": BINARY,
-    "application/vnd.apache.arrow.file": BINARY,
-    "application/vnd.apache.arrow.stream": BINARY,
+    media_type: {"schema": {"type": "string"}} if format == "csv" else BINARY
+    for media_type, format in jobs.TABLE_TYPES.items()
 }
 
 
