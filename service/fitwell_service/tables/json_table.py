@@ -5,9 +5,9 @@ import re
 import sys
 from abc import abstractmethod
 from collections.abc import Iterator
-from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from itertools import chain
+from operator import countOf
 from types import NoneType
 from typing import Any
 
@@ -27,6 +27,8 @@ _NOT_A_TIME = -(2**63)
 
 
 class JsonTable(Table):
+    members: int  # of its objects, in all
+
     @abstractmethod
     def cells(self, name: str) -> list[Any]: ...
 
@@ -39,7 +41,7 @@ class JsonTable(Table):
         cells = self.cells(name)
         if set(map(type, cells)) <= _NUMBERS:
             try:
-                return self.finite(name, np.array(cells, float))
+                return self.finite(name, np.fromiter(cells, float, len(cells)))
             except OverflowError:
                 raise self.refusal(name, _too_large(cells), INFINITE) from None
         if _is_date(next(cell for cell in cells if not _is_missing(cell))):
@@ -77,7 +79,7 @@ class JsonTable(Table):
 class JsonColumns(JsonTable):
     def __init__(self, columns: dict[str, Any], field: str) -> None:
         super().__init__(list(columns))
-        self.field = field
+        self.field, self.members = field, len(columns)
         self._columns = columns
 
     def cells(self, name: str) -> list[Any]:
@@ -100,20 +102,23 @@ class JsonColumns(JsonTable):
         """The column as an array, if every value is of one kind."""
         column: Any = self._columns[name]
         if isinstance(column, simdjson.Array):
-            with suppress(TypeError, ValueError):
+            try:
                 return np.frombuffer(column.as_buffer(of_type=kind), dtype)
+            except (TypeError, ValueError):
+                pass
         return None
 
 
 class JsonRows(JsonTable):
     def __init__(self, rows: list[Any], field: str) -> None:
-        if set(map(type, rows)) - {dict}:
+        if countOf(map(type, rows), dict) < len(rows):
             row = next(row for row, value in enumerate(rows) if type(value) is not dict)
             raise InvalidError('Each row must be an object, such as {"x": 1, "y": 3}.', pointer_to(field, row))
         if not rows:
             raise InvalidError(f"`{field}` has no rows.", pointer_to(field))
-        super().__init__(list(dict.fromkeys(chain.from_iterable(rows))))
-        self.field = field
+        has_every_name = len(rows[0]) == len(set().union(*rows))
+        super().__init__(list(rows[0] if has_every_name else dict.fromkeys(chain.from_iterable(rows))))
+        self.field, self.members = field, sum(map(len, rows))
         self._rows = rows
 
     def cells(self, name: str) -> list[Any]:

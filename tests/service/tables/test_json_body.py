@@ -90,6 +90,30 @@ def test_wrong_shapes(body):
 
 
 @pytest.mark.parametrize(
+    ("data", "pointer"),
+    [
+        ('{"x": [1], "x": [2]}', "/data/x"),
+        ('{"x": [[1]], "\\u0078" : [2]}', "/data/x"),
+        ('[{"x": 1, "t": "08:00"}, {"x": 1, "x"\n: 2}]', "/data/1/x"),
+    ],
+)
+def test_a_name_given_twice_is_pointed_at(table_of, data, pointer):
+    for attempt in (table_of, read, lambda data: read(f'{{"data": {data}, "model": NaN}}')):
+        with pytest.raises(InvalidError, match="twice") as caught:
+            attempt(data)
+        assert caught.value.faults[0].pointer == pointer
+
+
+def test_what_only_looks_like_more_names_is_kept(table_of):
+    assert table_of('[{"x": 1, "a": "b : c", "d": {"x": 2}}, {"x": 3}]').numbers("x").tolist() == [1, 3]
+
+
+def test_a_column_of_more_values_than_24_bits_count():
+    values = split_json(b'{"data": {"x": [' + b"1," * 2**24 + b"null]}}", "data")[1].numbers("x")
+    assert (len(values), np.nansum(values)) == (2**24 + 1, 2**24)
+
+
+@pytest.mark.parametrize(
     "text",
     [
         '{"x": [1, 2], "note": ["a", "b"]}',
