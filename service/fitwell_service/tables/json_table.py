@@ -7,7 +7,7 @@ from abc import abstractmethod
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from itertools import chain
-from operator import countOf
+from operator import countOf, itemgetter
 from types import NoneType
 from typing import Any
 
@@ -18,6 +18,8 @@ from fitwell_core.arrays import Floats
 from fitwell_core.errors import InvalidError, pointer_to
 from fitwell_service.tables.table import INFINITE, Keys, Table, keys_of, keys_of_integers, quoted
 
+_WIDEST_EVEN_ROW = 32  # simdjson finds a name by a linear search
+_NESTED = {list, dict, simdjson.Array, simdjson.Object}
 _NUMBERS = {float, int, NoneType}
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _EPOCH = datetime(1970, 1, 1)
@@ -53,7 +55,7 @@ class JsonTable(Table):
         cells = self.cells(name)
         kinds = set(map(type, cells))
         # Python takes true for 1, which would merge two groups.
-        refused = {list, dict, bool} if kinds & {int, float} else {list, dict}
+        refused = _NESTED | {bool} if kinds & {int, float} else _NESTED
         if kinds & refused:
             rows = (row for row, cell in enumerate(cells) if type(cell) in refused)
             raise self.refusal(name, rows, "cannot name a group; give text or a number")
@@ -116,13 +118,33 @@ class JsonRows(JsonTable):
             raise InvalidError('Each row must be an object, such as {"x": 1, "y": 3}.', pointer_to(field, row))
         if not rows:
             raise InvalidError(f"`{field}` has no rows.", pointer_to(field))
-        has_every_name = len(rows[0]) == len(set().union(*rows))
-        super().__init__(list(rows[0] if has_every_name else dict.fromkeys(chain.from_iterable(rows))))
+        super().__init__(list(dict.fromkeys(chain.from_iterable(rows))))
         self.field, self.members = field, sum(map(len, rows))
         self._rows = rows
 
     def cells(self, name: str) -> list[Any]:
         return [row.get(name) for row in self._rows]
+
+    def pointer(self, name: str, row: int) -> str:
+        return pointer_to(self.field, row, name)
+
+
+class EvenRows(JsonColumns):
+    """Rows that all have the same names, as most do. No dict is made of each."""
+
+    @classmethod
+    def of(cls, rows: Any, most_members: int, field: str) -> "EvenRows | None":
+        """If each row has the first one's names, and those make up `most_members`, none has another or a repeat."""
+        names = list(dict.fromkeys(rows[0])) if rows and isinstance(rows[0], simdjson.Object) else []
+        if not 1 < len(names) <= _WIDEST_EVEN_ROW or len(names) * len(rows) != most_members or "\0" in "".join(names):
+            return None
+        try:
+            cells = list(chain.from_iterable(map(itemgetter(*map(str.encode, names)), rows)))
+        except (KeyError, TypeError):
+            return None
+        table = cls({name: cells[place :: len(names)] for place, name in enumerate(names)}, field)
+        table.members = most_members
+        return table
 
     def pointer(self, name: str, row: int) -> str:
         return pointer_to(self.field, row, name)

@@ -83,7 +83,19 @@ def test_unreadable(body):
         split_json(body, "data")
 
 
-@pytest.mark.parametrize("body", [b"[]", b'{"data": 1}', b'{"data": [[1]]}', b'{"data": {"x": [1], "x": [2]}}'])
+@pytest.mark.parametrize(
+    "body",
+    [
+        b"[]",
+        b'{"data": 1}',
+        b'{"data": []}',
+        b'{"data": [[1]]}',
+        b'{"data": {"x": [1], "x": [2]}}',
+        b'{"data": {"x": [1]}, "data": {"x": [NaN]}}',
+        b'{"data": [{"x": 1, "y": 2}, [{"x": 1, "y": 2}]]}',
+        b'{"data": [{"x": 1, "y": 2}, "ab", {"x": {"a": 1, "b": 1}, "y": 2}]}',
+    ],
+)
 def test_wrong_shapes(body):
     with pytest.raises(InvalidError):
         split_json(body, "data")
@@ -94,6 +106,8 @@ def test_wrong_shapes(body):
     [
         ('{"x": [1], "x": [2]}', "/data/x"),
         ('{"x": [[1]], "\\u0078" : [2]}', "/data/x"),
+        ('[{"x": 1, "y": 1, "y": 2}, {"x": 1, "y": 2}]', "/data/0/y"),
+        ('[{"x": 1, "y": 1}, {"x": 1, "x": 2}]', "/data/1/x"),
         ('[{"x": 1, "t": "08:00"}, {"x": 1, "x"\n: 2}]', "/data/1/x"),
     ],
 )
@@ -102,6 +116,22 @@ def test_a_name_given_twice_is_pointed_at(table_of, data, pointer):
         with pytest.raises(InvalidError, match="twice") as caught:
             attempt(data)
         assert caught.value.faults[0].pointer == pointer
+
+
+@pytest.mark.parametrize("last", ['{"y": 4, "x": 3}', '{"x": 3, "z": 4}', '{"x": 3, "y": 4, "z": 5}', '{"x": 3}'])
+def test_a_row_may_differ_from_the_first(table_of, last):
+    rows = [{"x": 1, "y": 2}, json.loads(last)]
+    expected = {name: [row.get(name) for row in rows] for name in rows[0] | rows[1]}
+    assert columns(table_of(json.dumps(rows))) == expected
+
+
+@pytest.mark.parametrize("cell", ["[3]", "{}"])
+def test_a_nested_value_in_a_row_is_no_number_and_no_label(table_of, cell):
+    table = table_of(f'[{{"x": 1, "y": 2}}, {{"x": {cell}, "y": 2}}]')
+    for convert in (table.numbers, table.keys):
+        with pytest.raises(InvalidError) as caught:
+            convert("x")
+        assert caught.value.faults[0].pointer == "/data/1/x"
 
 
 def test_what_only_looks_like_more_names_is_kept(table_of):
