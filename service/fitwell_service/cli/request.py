@@ -8,7 +8,7 @@ from fitwell_core.errors import FitwellError, InvalidError
 from fitwell_service.schemas.base import Schema, validate
 from fitwell_service.schemas.files import FileOptions
 from fitwell_service.schemas.requests import FitRequest, GroupsRequest
-from fitwell_service.tables.files import to_utf8
+from fitwell_service.tables.encoding import to_utf8
 from fitwell_service.tables.json_body import split_json
 from fitwell_service.tables.table import Table
 

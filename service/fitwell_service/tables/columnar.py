@@ -17,9 +17,9 @@ from fitwell_service.schemas.files import FileOptions
 from fitwell_service.tables.budget import Budget
 from fitwell_service.tables.ipc_size import FILE_MAGIC, unpacked_sizes
 from fitwell_service.tables.table import Keys, Table, keys_of, keys_of_integers, quoted, unique_names
-from fitwell_service.tables.written.column import Column
 from fitwell_service.tables.written.reader import ColumnReader
 from fitwell_service.tables.written.strings import STRING, to_numpy
+from fitwell_service.tables.written.text_column import TextColumn
 
 _VALUE_BYTES = 8
 _FIRST_DAY, _LAST_DAY = np.datetime64("0001-01-01"), np.datetime64("9999-12-31")
@@ -27,6 +27,7 @@ _FIRST_DAY, _LAST_DAY = np.datetime64("0001-01-01"), np.datetime64("9999-12-31")
 
 class ColumnarTable(Table):
     is_file = True
+    reading: dict[str, Any]
 
     def __init__(self, kind: str, schema: Any, rows: int, options: FileOptions, budget: Budget) -> None:
         super().__init__(unique_names([name.strip() for name in schema.names]))
@@ -34,7 +35,7 @@ class ColumnarTable(Table):
         self._kind, self._rows, self._budget = kind, rows, budget
         self._arrays: dict[str, Any] = {}
         self.reading = {"format": kind, "columns": self.names, "rows": rows}
-        self._reader = ColumnReader(self, self.reading, options, list)
+        self._options = options
 
     @abstractmethod
     def _load(self, index: int) -> Any:
@@ -51,7 +52,7 @@ class ColumnarTable(Table):
     def numbers(self, name: str) -> Floats:
         kind = self._types[name]
         if _is_text(kind):
-            return self._reader.read(name, self._written(name))
+            return ColumnReader(self, self.reading, self._options, ()).read(name, self._written(name))
         if _is_date(kind):
             return self._dates(name)
         if not (_is_number(kind) or types.is_null(kind)):
@@ -90,8 +91,8 @@ class ColumnarTable(Table):
             raise self.refusal(name, outside, "is outside the years 1 to 9999")
         return dates.astype("datetime64[us]")
 
-    def _written(self, name: str) -> Column:
-        return Column(pc.utf8_trim_whitespace(self._array(name).fill_null("")))
+    def _written(self, name: str) -> TextColumn:
+        return TextColumn(pc.utf8_trim_whitespace(self._array(name).fill_null("")))
 
     def _array(self, name: str) -> Any:
         if name not in self._arrays:

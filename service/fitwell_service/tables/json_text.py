@@ -5,23 +5,20 @@ What it will not read (NaN, integers beyond 64 bits) goes to pydantic's reader, 
 """
 
 import codecs
-from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 import pydantic_core
 import simdjson
 
-from fitwell_core.arrays import Flags, Integers
 from fitwell_core.errors import UnreadableError
+from fitwell_service.tables.counting import count
 
 _LONGEST_ARRAY = 0xFFFFFF  # simdjson counts no further, and its `as_list` would write past the end of the list
-_STRIDE = 2**16  # bytes that are compared at a time, within the cache
 
 
 def parse(text: bytes) -> Any:
     """Objects and arrays are simdjson's where it can read them, and else Python's."""
-    if len(text) < 2 * _LONGEST_ARRAY or _count(text, lambda _, code: code == ord(",")) < _LONGEST_ARRAY:
+    if len(text) < 2 * _LONGEST_ARRAY or count(lambda code: code == ord(","), text) < _LONGEST_ARRAY:
         try:
             return simdjson.Parser().parse(text)
         except (ValueError, RuntimeError):
@@ -41,11 +38,5 @@ def plain(value: Any) -> Any:
 
 def most_members(text: bytes) -> int:
     """No fewer than the members of all its objects: each has a colon, after a quote or a blank."""
-    return _count(text, lambda before, code: (code == ord(":")) & (before <= ord('"')))
-
-
-def _count(text: bytes, is_counted: Callable[[Integers, Integers], Flags]) -> int:
-    """`is_counted` is given each byte but the first, after the one before it."""
-    codes = np.frombuffer(text, np.uint8)
-    pieces = (codes[at : at + _STRIDE + 1] for at in range(0, len(text), _STRIDE))
-    return sum(int(np.count_nonzero(is_counted(piece[:-1], piece[1:]))) for piece in pieces)
+    view = memoryview(text)
+    return count(lambda before, code: (code == ord(":")) & (before <= ord('"')), view[:-1], view[1:])

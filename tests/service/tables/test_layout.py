@@ -200,8 +200,9 @@ def test_labels_keep_their_spelling():
     assert table.reading["similar_labels"] == {"id": [["Aa", "AA"]]}
 
 
-def test_a_wide_header_over_many_empty_lines_is_limited():
-    assert refusal("1," * 999 + "1\n" + "\n" * 10**6).code == "limit_exceeded"
+@pytest.mark.parametrize("end", ["\n", "\r"])
+def test_a_wide_header_over_many_empty_lines_is_limited(end):
+    assert refusal("1," * 999 + "1\n" + end * 10**6).code == "limit_exceeded"
 
 
 @pytest.mark.parametrize("seed", range(300))

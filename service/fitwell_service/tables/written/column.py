@@ -1,117 +1,43 @@
-"""One column of written cells, and what can be told from it alone."""
+"""One column of a text file or a sheet."""
 
+from collections.abc import Callable
 from functools import cached_property
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
-import pyarrow.compute as pc
 
-from fitwell_core.arrays import Flags, Floats, Integers
-from fitwell_service.tables.written import strings
-from fitwell_service.tables.written.numerals import Amounts, evident_mark, plain_numbers, take_apart
-from fitwell_service.tables.written.spelling import is_date, is_value
-from fitwell_service.tables.written.strings import Strings
+from fitwell_core.arrays import Floats, Integers
+
+if TYPE_CHECKING:
+    from fitwell_service.tables.written.text_column import TextColumn
 
 
-class Column:
-    """`text` is trimmed and has no nulls. `stored` has the cells that a workbook holds as numbers, NaN elsewhere."""
+Column: TypeAlias = "NumberColumn | TextColumn"
 
-    def __init__(self, text: Strings, stored: Floats | None = None) -> None:
-        self.text = text
-        self.stored = np.broadcast_to(np.nan, len(text)) if stored is None else stored
 
-    def take(self, rows: Integers) -> "Column":
-        """`rows` ascend."""
-        if len(rows) and rows[-1] - rows[0] == len(rows) - 1:
-            return Column(self.text[rows[0] : rows[-1] + 1], self.stored[rows[0] : rows[-1] + 1])
-        return Column(self.text.take(rows), self.stored[rows])
+class NumberColumn:
+    """Cells that are known to be numbers, or NaN where missing. It answers as a `TextColumn` would, but at once."""
 
-    @cached_property
-    def present(self) -> Flags:
-        present = strings.starts_with_digit(self.text)
-        others = np.flatnonzero(~present)
-        present[others] = ~strings.missing(self.text.take(others))
-        return present
+    mark, holds_dates = None, False
 
-    @cached_property
-    def spelled(self) -> Flags:
-        """The cells whose value has to be read from their text."""
-        return self.present & np.isnan(self.stored)
-
-    @cached_property
-    def sample(self) -> list[str]:
-        return self.text.take(spread(np.flatnonzero(self.present), 40)).to_pylist()
-
-    @cached_property
-    def holds_values(self) -> bool:
-        """Whether it is a column of numbers or dates, stray words aside."""
-        return 2 * sum(map(is_value, self.sample)) >= len(self.sample) > 0
-
-    @cached_property
-    def holds_dates(self) -> bool:
-        return 2 * sum(map(is_date, self.sample)) >= len(self.sample) > 0
-
-    @cached_property
-    def plain(self) -> Floats | None:
-        """Its numbers, if all are plainly written, with the decimal mark that a sample shows or else a point."""
-        values = plain_numbers(self.text, self.spelled, self._sampled_mark or ".")
-        return None if values is None else self._with_stored(values)
-
-    @cached_property
-    def amounts(self) -> Amounts:
-        return take_apart(pc.if_else(self.spelled, self.text, ""))
-
-    @cached_property
-    def mark(self) -> str | None:
-        """The decimal mark, if the column shows it beyond doubt."""
-        if self.plain is not None and (self._sampled_mark or not self._has_points):
-            return self._sampled_mark
-        points, commas = self.amounts.votes("."), self.amounts.votes(",")
-        return "," if commas > points else "." if points else None
-
-    def open_to_both(self, mark: str) -> Flags:
-        """The cells in which `mark` may be decimal or may group thousands."""
-        if self.plain is not None and not self._has_points:
-            return np.zeros(len(self.text), bool)
-        return self.amounts.open_to_both(mark)
-
-    def values(self, decimal: str) -> Floats:
-        """NaN where a cell is missing, or no number with this decimal mark."""
-        if self.plain is not None and decimal == (self._sampled_mark or "."):
-            return self.plain
-        return self._with_stored(self.amounts.values(decimal))
-
-    def words_matching(self, pattern: str) -> Integers:
-        """The rows whose cell matches, of those that start with no digit: few, in a column of values."""
-        if self.plain is not None:
-            return np.zeros(0, np.intp)
-        rows = np.flatnonzero(~strings.starts_with_digit(self.text) & self.present)
-        return rows[strings.matches(self.text.take(rows), pattern)]
-
-    def labels_matching(self, pattern: str) -> Integers:
-        """The rows whose cell matches, in a column whose cells repeat."""
-        codes, labels = self.coded
-        return np.flatnonzero(strings.matches(labels, pattern)[codes])
-
-    @cached_property
-    def coded(self) -> tuple[Integers, Strings]:
-        """Each row's index into the distinct cells, and those cells."""
-        coded = self.text.dictionary_encode()
-        return strings.to_numpy(coded.indices), coded.dictionary
+    def __init__(self, numbers: Floats, spell: Callable[[], "TextColumn"]) -> None:
+        self.plain, self.present, self._spell = numbers, numbers == numbers, spell
+        self.holds_values = bool(self.present.any())
 
     @property
-    def unit(self) -> str:
-        return "" if self.plain is not None else self.amounts.unit
+    def is_blank(self) -> bool:
+        return not self.holds_values and self.written.is_blank
 
     @cached_property
-    def _sampled_mark(self) -> str | None:
-        return evident_mark(self.text.take(spread(np.flatnonzero(self.spelled), 40)).to_pylist())
+    def written(self) -> "TextColumn":
+        """The same cells with their text, which is seldom needed."""
+        return self._spell()
 
-    @cached_property
-    def _has_points(self) -> bool:
-        return bool(strings.contains(self.text, ".")[self.spelled].any())
+    def take(self, rows: Integers) -> "NumberColumn":
+        return NumberColumn(self.plain[rows], lambda: self.written.take(rows))
 
-    def _with_stored(self, values: Floats) -> Floats:
-        return values if self.spelled.all() else np.where(self.spelled, values, self.stored)
+    def values(self, decimal: str) -> Floats:
+        return self.plain
 
 
 def spread(rows: Integers, count: int) -> Integers:
@@ -119,4 +45,5 @@ def spread(rows: Integers, count: int) -> Integers:
     if len(rows) <= count:
         return rows
     third = count // 3
-    return rows[np.r_[:third, np.linspace(third, len(rows) - third - 1, third).astype(int), -third:0]]
+    middle = third + np.arange(third) * (len(rows) - 2 * third - 1) // (third - 1)
+    return np.concatenate([rows[:third], rows[middle], rows[-third:]])

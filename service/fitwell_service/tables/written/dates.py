@@ -15,9 +15,6 @@ from fitwell_service.tables.written.spelling import DATE, MONTHS
 from fitwell_service.tables.written.strings import Strings
 
 _ORDERS = ("dmy", "mdy", "ymd")
-_TIME_NAME = re.compile(r"date|datum|fecha|day|time", re.I)
-_DATE_NAME = re.compile(r"(?<![a-z])(?<!julian )(date|datum|fecha|datetime)(?![a-z])", re.I)
-_SERIAL_1970, _SERIAL_2050 = 25_569, 54_789
 _NOT_A_TIME = np.datetime64("NaT", "us")
 
 
@@ -47,25 +44,6 @@ def read_dates(text: Strings, present: Flags, order: str | None) -> Dates:
         doubtful |= (readings[rival] != readings[best]) & ~np.isnat(readings[best])
     chosen = best if any(re.match(r"\d\d?\D\d", spelling) for spelling in spellings) else None
     return Dates(readings[best][codes] + _time_of_day(part), chosen, doubtful[codes])
-
-
-def numbers_as_dates(name: str, values: Floats) -> Floats | None:
-    """Dates saved as 20240131, or as a spreadsheet's count of days, if the name and every value say so."""
-    if not _TIME_NAME.search(name) or not (present := ~np.isnan(values)).any():
-        return None
-    low, high = values[present].min(), values[present].max()
-    if _DATE_NAME.search(name) and _SERIAL_1970 <= low <= high < _SERIAL_2050:
-        return np.datetime64("1970-01-01", "us") + np.round((values - _SERIAL_1970) * 86_400).astype("timedelta64[s]")
-    if not 1900_00_00 < low <= high < 2100_00_00:
-        return None
-    numbers, codes = np.unique(values[present], return_inverse=True)
-    try:
-        days = [date.fromisoformat(f"{number:.15g}") for number in numbers]
-    except ValueError:
-        return None
-    dates = np.full(len(values), _NOT_A_TIME)
-    dates[present] = np.array(days, "datetime64[D]")[codes]
-    return dates
 
 
 def _iso_dates(text: Strings, present: Flags) -> Floats | None:

@@ -10,21 +10,22 @@ from pyarrow import csv
 from fitwell_core.arrays import Integers
 from fitwell_core.errors import InvalidError, UnreadableError
 from fitwell_service.tables.budget import Budget
+from fitwell_service.tables.counting import count
 from fitwell_service.tables.table import check_width
 from fitwell_service.tables.written import strings
-from fitwell_service.tables.written.column import Column
 from fitwell_service.tables.written.delimiter import find_split, split_line
 from fitwell_service.tables.written.grid import Grid
 from fitwell_service.tables.written.spelling import is_value
 from fitwell_service.tables.written.strings import STRING, Strings
+from fitwell_service.tables.written.text_column import TextColumn
 
 _LONGEST_ROW = 4 * 2**20
 _CELL_BYTES = 8
 _ODD_ROW_BYTES = 256
 
 
-def read_grid(text: bytes, delimiter: str | None, budget: Budget) -> "DelimitedGrid":
-    """`text` is UTF-8."""
+def read_grid(text: bytes, encoding: str, delimiter: str | None, budget: Budget) -> "DelimitedGrid":
+    """`text` is UTF-8, whatever `encoding` the file had."""
     if b"\r" in text:
         text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     if not text.endswith(b"\n"):
@@ -32,7 +33,9 @@ def read_grid(text: bytes, delimiter: str | None, budget: Budget) -> "DelimitedG
     split = find_split(text, delimiter)
     check_width(split.width)
     kind = SpacedGrid if split.delimiter == " " else DelimitedGrid
-    return kind(text, split.delimiter, split.width, budget)
+    grid = kind(text, split.delimiter, split.width, budget)
+    grid.source = {"format": "text", "encoding": encoding, "delimiter": split.delimiter}
+    return grid
 
 
 class DelimitedGrid(Grid):
@@ -40,33 +43,33 @@ class DelimitedGrid(Grid):
 
     def __init__(self, text: bytes, delimiter: str, width: int, budget: Budget) -> None:
         self.delimiter, self.width, self._budget = delimiter, width, budget
-        line_count = text.count(b"\n")
+        line_count = count(lambda code: code == ord("\n"), text)
         budget.spend(line_count * width * _CELL_BYTES)
         columns, odd = self._parse(_mend_quotes(text, delimiter))
-        count = len(columns[0]) + len(odd)
+        rows = len(columns[0]) + len(odd)
         self._odd = {row: split_line(line, delimiter) for row, line in odd.items()}  # rows of another width
-        self._usual = np.delete(np.arange(count), list(odd))
-        self.lines = np.arange(1, count + 1)
-        if count < line_count:
+        self._usual = np.delete(np.arange(rows), list(odd)) if odd else np.arange(rows)
+        self.lines = np.arange(1, rows + 1)
+        if rows < line_count:
             self._count_line_breaks(columns, odd)
         self._columns = [strings.trimmed(column) for column in columns]
 
     def row(self, row: int) -> list[str]:
         if row in self._odd:
             return self._odd[row]
-        place = int(self._usual.searchsorted(row))
+        place = int(self._usual.searchsorted(row)) if self._odd else row
         return [column[place].as_py() for column in self._columns]
 
-    def column(self, index: int) -> Column:
+    def column(self, index: int, rows: Integers) -> TextColumn:
         if index < self.width and not self._odd:
-            return Column(self._columns[index])
+            return TextColumn(self._columns[index]).take(rows)
         if index >= self.width:
             self._budget.spend(len(self.lines) * _CELL_BYTES)
         usual = self._columns[index] if index < self.width else pa.repeat(pa.scalar("", STRING), len(self._usual))
         odd = pa.array([cells[index] if index < len(cells) else "" for cells in self._odd.values()], STRING)
         order = np.empty(len(self.lines), np.intp)
         order[np.r_[self._usual, np.fromiter(self._odd, np.intp)]] = np.arange(len(order))
-        return Column(pa.concat_arrays([usual, odd]).take(order))
+        return TextColumn(pa.concat_arrays([usual, odd]).take(order[rows]))
 
     def filled_rows(self) -> Integers:
         filled = np.zeros(len(self.lines), bool)

@@ -27,13 +27,14 @@ class Split(NamedTuple):
 
 def find_split(text: bytes, delimiter: str | None) -> Split:
     """The right delimiter is the one that suits the header, and leaves the most in cells that are numbers or dates."""
-    lines, top = _sample(text), text[:_TOP_BYTES].decode(errors="ignore").split("\n")[:_SAMPLED_LINES]
+    lines = _sample(text)
+    top = text[:_TOP_BYTES].decode(errors="ignore").split("\n", _SAMPLED_LINES)[:_SAMPLED_LINES]
     if not delimiter and (hint := _EXCEL_HINT.match(text)):
         delimiter = hint[1].decode()
     if delimiter:
         return _split(lines, top, delimiter)
-    present = [mark for mark in _DELIMITERS if any(mark in line for line in lines)]
-    splits = {mark: _split(lines, top, mark) for mark in present}
+    sample = "".join(lines)
+    splits = {mark: _split(lines, top, mark) for mark in _DELIMITERS if mark in sample}
     spaces = splits.pop(" ", None)
     best = max(splits.values(), key=lambda split: (split.has_header, split.characters), default=None)
     if best is None:

@@ -9,33 +9,30 @@ from fitwell_core.arrays import Floats
 from fitwell_core.errors import InvalidError
 from fitwell_service.schemas.files import FileOptions
 from fitwell_service.tables.table import Keys, Table, keys_of
-from fitwell_service.tables.written import strings
-from fitwell_service.tables.written.column import Column
+from fitwell_service.tables.written.column import Column, NumberColumn
 from fitwell_service.tables.written.grid import Grid
 from fitwell_service.tables.written.header import column_names
 from fitwell_service.tables.written.layout import Layout
-from fitwell_service.tables.written.reader import ColumnReader
+from fitwell_service.tables.written.numeric_dates import dated
 
 
 class GridTable(Table):
     is_file = True
     reading: dict[str, Any]
 
-    def __init__(self, grid: Grid, options: FileOptions, source: dict[str, Any]) -> None:
-        """`source` is what is already known of how the file was read."""
+    def __init__(self, grid: Grid, options: FileOptions) -> None:
         layout = Layout(grid, options)
         names = column_names(layout.heading, len(layout.columns))
         given = [*layout.heading, *[""] * len(names)]
         self._columns = {
             name: column
             for name, column, heading in zip(names, layout.columns, given, strict=False)
-            if heading or strings.filled(column.text).any()
+            if heading or not column.is_blank
         }
         super().__init__(list(self._columns))
         self._unnamed = {name for name, heading in zip(names, given, strict=False) if layout.heading and not heading}
         self._grid, self._rows, self._header = grid, layout.rows, layout.top.header
-        self.first_line = int(grid.lines[layout.rows[0]])
-        self.reading = source | {
+        self.reading = grid.source | {
             "columns": self.names,
             "rows": len(layout.rows),
             "header_line": 0 if self._header is None else int(grid.lines[self._header]),
@@ -43,13 +40,17 @@ class GridTable(Table):
         }
         if layout.units:
             self.reading["units"] = {name: unit for name, unit in zip(names, layout.units, strict=False) if unit}
-        self._reader = ColumnReader(self, self.reading, options, self._columns.values)
+        self._options = options
 
     def numbers(self, name: str) -> Floats:
-        return self._reader.read(name, self._columns[name])
+        if isinstance(column := self._columns[name], NumberColumn):
+            return dated(name, self.finite(name, column.plain))
+        from fitwell_service.tables.written.reader import ColumnReader
+
+        return ColumnReader(self, self.reading, self._options, self._columns.values()).read(name, column.written)
 
     def keys(self, name: str) -> Keys:
-        codes, cells = self._columns[name].coded
+        codes, cells = self._columns[name].written.coded
         merged, labels = keys_of([unicodedata.normalize("NFC", cell) or None for cell in cells.to_pylist()])
         if alike := _lookalikes(labels):
             self.reading.setdefault("similar_labels", {})[name] = alike
@@ -72,18 +73,6 @@ class GridTable(Table):
 
     def describe_row(self, row: int) -> str:
         return self._grid.describe(self._rows[row])
-
-    def plain_decimal(self) -> str | None:
-        """The decimal mark, if every line from the first row on has just plain numbers between its delimiters."""
-        columns, delimiter = self._columns.values(), self.reading["delimiter"]
-        if self.reading["encoding"] == "utf-16" or delimiter == " " or len(columns) != self._grid.width:
-            return None
-        if any(column.plain is None or not column.holds_values for column in columns):
-            return None
-        if any(self.numbers(name).dtype != float for name in self.names) or self._rows[-1] < len(self._grid.lines) - 1:
-            return None
-        marks = {column.mark for column in columns} - {None}
-        return self.reading.get("decimal", ".") if len(marks) == 1 or delimiter == "," else None
 
 
 def _lookalikes(labels: list[str | None]) -> list[list[str]]:

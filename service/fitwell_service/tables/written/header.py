@@ -25,19 +25,19 @@ class Top(NamedTuple):
 
 def find_top(grid: Grid, rows: Integers, shape: Shape, header_line: int | None) -> Top:
     """`rows` are those that are not empty."""
-    head: list[int] = rows[:_LONGEST_PREAMBLE].tolist()
+    head = rows[:_LONGEST_PREAMBLE]
     if header_line:
         return _below(grid, rows, shape, _row_at(grid, rows, header_line))
     if not shape.value_columns:
         return Top(head[0], None, head[0] + 1)
     start = next((place for place, row in enumerate(head) if shape.is_data(grid.row(row))), min(1, len(head) - 1))
-    header = None if header_line == 0 else _header_above(grid, shape, head[:start])
+    header = None if header_line == 0 else _header_above(grid, shape, head[:start].tolist())
     if header is not None:
         return _below(grid, rows, shape, header)
     if header_line is None and _has_numbers_for_names(grid, shape, rows[start:]):
         return Top(head[start], None, head[start] + 1)
     if header_line is None:
-        _ask_about_later_header(grid, shape, head[start : start + 20])
+        _ask_about_later_header(grid, shape, head[start : start + 20].tolist())
     while start and _is_incomplete_data(shape, grid.row(head[start - 1])):
         start -= 1
     return Top(None, None, head[start])
@@ -83,7 +83,7 @@ def _is_subheading(shape: Shape, upper: list[str], lower: list[str]) -> bool:
 def _below(grid: Grid, rows: Integers, shape: Shape, header: int) -> Top:
     """The top, given the header. Rows right below it, with words where the values belong and no value, are units."""
     units = []
-    for row in rows[rows > header][:3].tolist():
+    for row in rows[rows.searchsorted(header, "right") :][:3].tolist():
         cells = grid.heading(row)
         if not shape.has_words(cells) or shape.count_values(cells):
             break
@@ -113,12 +113,12 @@ def _is_incomplete_data(shape: Shape, cells: list[str]) -> bool:
 
 def _has_numbers_for_names(grid: Grid, shape: Shape, rows: Integers) -> bool:
     """Whether a first row such as `country,2020,2021` is a header. Where that is open, as for `0,1`, it asks."""
-    top, *below = (grid.row(row) for row in spread(rows, 40))
+    top = grid.row(rows[0])
     named = [index for index in shape.value_columns if index < len(top) and top[index]]
-    if len(named) < 2 or not below or not all(re.fullmatch(r"[0-9]{1,4}", top[index]) for index in named):
+    if len(named) < 2 or len(rows) < 2 or not all(re.fullmatch(r"[0-9]{1,4}", top[index]) for index in named):
         return False
     numbers = [int(top[index]) for index in named]
-    cells = [row[index] for row in below for index in named if index < len(row)]
+    cells = [row[index] for row in map(grid.row, spread(rows, 40)[1:]) for index in named if index < len(row)]
     years = all(1900 <= left < right < 2100 for left, right in pairwise(numbers))
     if years and not any(re.match(r"(19|20)\d\d\b", cell) for cell in cells):
         return True

@@ -4,16 +4,15 @@ import re
 from typing import Any
 
 import numpy as np
-import pyarrow.compute as pc
 
 from fitwell_core.arrays import Flags, Integers
 from fitwell_core.errors import InvalidError
 from fitwell_service.schemas.files import FileOptions
 from fitwell_service.tables.table import ambiguity, check_width
-from fitwell_service.tables.written import strings
 from fitwell_service.tables.written.grid import Grid
 from fitwell_service.tables.written.header import find_top
-from fitwell_service.tables.written.shape import COMMENT_MARK, Shape
+from fitwell_service.tables.written.shape import Shape
+from fitwell_service.tables.written.spelling import is_word
 from fitwell_service.tables.written.totals import LABEL, Totals
 
 _LONGEST_FOOTER = 1_000  # rows
@@ -30,7 +29,7 @@ class Layout:
         if options.last_line:
             self.rows = self.rows[grid.lines[self.rows] <= options.last_line]
         self._require_rows()
-        self._shape = Shape.of(grid, self.rows)
+        self._shape = Shape(grid.value_columns(self.rows))
         self.top = find_top(grid, self.rows, self._shape, options.header_line)
         self.heading = [] if self.top.header is None else grid.heading(self.top.header)
         self.units = [] if self.top.units is None else grid.heading(self.top.units)
@@ -41,7 +40,7 @@ class Layout:
 
         width = len(self.heading) or grid.width
         check_width(width)
-        self.columns = [grid.column(index).take(self.rows) for index in range(width)]
+        self.columns = [grid.column(index, self.rows) for index in range(width)]
         self._leave_out(self._comments(), "comment")
         self._leave_out(self._repeats(self.heading) | self._repeats(self.units), "header")
         self._require_rows()
@@ -92,17 +91,17 @@ class Layout:
 
     def _comments(self) -> Flags:
         first, found = self.columns[0], np.zeros(len(self.rows), bool)
-        for place in first.words_matching(f"(?s){COMMENT_MARK}.*"):
+        for place in first.written.starting_with(b"#/%") if first.plain is None else ():
             found[place] = self._shape.is_comment(self._grid.row(self.rows[place]))
         return found
 
     def _repeats(self, cells: list[str]) -> Flags:
         """Rows that say the same as `cells`, as where files were joined end to end."""
         pairs = list(zip(self.columns, cells, strict=False))
-        if not any(cell and column.plain is None for column, cell in pairs[:1] + pairs[-1:]):
+        has_text = any(cell and column.plain is None for column, cell in pairs[:1] + pairs[-1:])
+        if not has_text or any(column.plain is not None and is_word(cell) for column, cell in pairs):
             return np.zeros(len(self.rows), bool)
-        same = [strings.to_numpy(pc.equal(pc.utf8_ltrim(column.text, "\ufeff"), cell)) for column, cell in pairs]
-        return np.logical_and.reduce(same)
+        return np.logical_and.reduce([column.written.saying(cell) for column, cell in pairs])
 
     def _totals(self, *, at_end: bool) -> Flags:
         totals = Totals(self.columns, self._shape.value_columns)
@@ -119,14 +118,14 @@ class Layout:
 
     def _results_block(self, totals: Flags) -> int | None:
         """Where a few rows such as "slope,0.5,0.1" start, set apart below the table and with labels of their own."""
-        kept = np.flatnonzero(~totals)
         if self.columns[0].holds_values or not self.columns[0].present.all():
             return None
+        kept = np.flatnonzero(~totals)
         after_gaps = kept[1:][np.diff(self.rows)[kept[1:] - 1] > 1]
         gaps = [place for place in after_gaps[-2:] if self.rows[place] - 1 not in self._skipped]
         if len(gaps) != 1 or len(block := kept[kept >= gaps[0]]) > min(10, len(kept) / 3):
             return None
-        codes, _ = self.columns[0].coded
+        codes, _ = self.columns[0].written.coded
         return int(gaps[0]) if np.isin(codes, codes[block]).sum() == len(set(codes[block])) else None
 
     def _leave_out(self, unwanted: Flags, reason: str) -> None:

@@ -66,15 +66,6 @@ def plain_numbers(text: Strings, present: Flags, decimal: str) -> Floats | None:
         return None
 
 
-def evident_mark(cells: list[str]) -> str | None:
-    """The decimal mark that the first telling cell shows: 0.5 or 1.25 tells, and 1.250 does not."""
-    for cell in cells:
-        fits = [mark for mark in OTHER_MARK if re.fullmatch(f"[-+]?{numeral(mark)}", cell[:400], re.I)]
-        if len(fits) == 1:
-            return fits[0]
-    return None
-
-
 def _common_unit(units: Strings, found: Flags) -> tuple[str, Flags]:
     """The column's unit, and the cells that have it. Only a currency sign may be left out of some."""
     coded = units.dictionary_encode()

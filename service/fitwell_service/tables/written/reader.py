@@ -1,8 +1,7 @@
 """From a column of written cells to its values, or to the question that the file leaves open."""
 
 import re
-import weakref
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -13,8 +12,10 @@ from fitwell_service.schemas.files import FileOptions
 from fitwell_service.tables.table import Table, ambiguity
 from fitwell_service.tables.written import strings
 from fitwell_service.tables.written.column import Column
-from fitwell_service.tables.written.dates import numbers_as_dates, read_dates
+from fitwell_service.tables.written.dates import read_dates
 from fitwell_service.tables.written.numerals import OTHER_MARK
+from fitwell_service.tables.written.numeric_dates import dated
+from fitwell_service.tables.written.text_column import TextColumn
 
 _MARK_NAMES = {".": "point", ",": "comma"}
 
@@ -22,20 +23,15 @@ _MARK_NAMES = {".": "point", ",": "comma"}
 class ColumnReader:
     """Reads the written columns of `table`, and adds the choices that it makes to `reading`."""
 
-    def __init__(
-        self, table: Table, reading: dict[str, Any], options: FileOptions, columns: Callable[[], Iterable[Column]]
-    ) -> None:
-        self._table: Table = weakref.proxy(table)  # in a cycle, its arrays would wait for the garbage collector
-        self._reading, self._options, self._columns = reading, options, columns
+    def __init__(self, table: Table, reading: dict[str, Any], options: FileOptions, columns: Iterable[Column]) -> None:
+        self._table, self._reading, self._options, self._columns = table, reading, options, columns
 
-    def read(self, name: str, column: Column) -> Floats:
+    def read(self, name: str, column: TextColumn) -> Floats:
         if column.plain is None and column.holds_dates:
             return self._dates(name, column)
-        values = self._table.finite(name, self._numbers(name, column))
-        dates = numbers_as_dates(name, values)
-        return values if dates is None else dates
+        return dated(name, self._table.finite(name, self._numbers(name, column)))
 
-    def _dates(self, name: str, column: Column) -> Floats:
+    def _dates(self, name: str, column: TextColumn) -> Floats:
         dates = read_dates(column.text, column.present, self._options.date_order)
         unread = column.present & np.isnat(dates.values)
         if unread.any():
@@ -49,7 +45,7 @@ class ColumnReader:
             self._reading["date_order"] = dates.order
         return dates.values
 
-    def _numbers(self, name: str, column: Column) -> Floats:
+    def _numbers(self, name: str, column: TextColumn) -> Floats:
         if not column.holds_values and column.plain is None:
             words = column.spelled & ~strings.matches(column.text, r"[-+]?[\d.,]+")
             if words.any():
@@ -65,12 +61,12 @@ class ColumnReader:
             self._reading.setdefault("units", {})[name] = column.unit
         return values
 
-    def _borrowed_mark(self, name: str, column: Column) -> str | None:
+    def _borrowed_mark(self, name: str, column: TextColumn) -> str | None:
         """The decimal mark of a column that does not show its own. None where it makes no difference."""
         points, commas = column.open_to_both("."), column.open_to_both(",")
         if not (points | commas).any():
             return None
-        shown = {other.mark for other in self._columns() if other.holds_values and not other.holds_dates} - {None}
+        shown = {other.mark for other in self._columns if other.holds_values and not other.holds_dates} - {None}
         if len(shown) == 1:
             return shown.pop()
         # 1.234 means what it says, unless something hints at thousands: a semicolon, or 987 beside it.
@@ -84,7 +80,7 @@ class ColumnReader:
         doubt = f"has a {mark} before three digits, which may be a decimal mark or may group thousands"
         raise self._question(name, commas if commas.any() else points, "decimal", doubt, "'.' or ','")
 
-    def _unreadable(self, name: str, column: Column, unread: Flags, decimal: str) -> InvalidError:
+    def _unreadable(self, name: str, column: TextColumn, unread: Flags, decimal: str) -> InvalidError:
         rows = np.flatnonzero(unread)
         cell = column.text[rows[0]].as_py()
         if column.amounts.fits[OTHER_MARK[decimal]][rows[0]]:

@@ -1,32 +1,14 @@
 """What a data row of this file looks like, and so what any other row is."""
 
-import re
-from collections import Counter
-from dataclasses import dataclass
+from typing import NamedTuple
 
-from fitwell_core.arrays import Integers
-from fitwell_service.tables.written.column import spread
-from fitwell_service.tables.written.grid import Grid
 from fitwell_service.tables.written.spelling import is_missing, is_unit, is_value, is_word
 
-COMMENT_MARK = r"(?:#+|//|%+)"
 _MORE_OFTEN_NAMES = {"t", "a", "b", "c", "f", "n", "u", "v", "w"}
 
 
-@dataclass(frozen=True)
-class Shape:
+class Shape(NamedTuple):
     value_columns: tuple[int, ...]  # where data rows usually hold numbers or dates
-
-    @classmethod
-    def of(cls, grid: Grid, rows: Integers) -> "Shape":
-        sample = (grid.row(row) for row in spread(rows, 40))
-        counts = Counter(
-            tuple(index for index, cell in enumerate(cells) if is_value(cell))
-            for cells in sample
-            if cells[0] != "#" and not cells[0].startswith("# ")
-        )
-        # Squared, so that a few data rows outweigh many lines such as "Temperature,25" above them.
-        return cls(max(counts, key=lambda columns: counts[columns] * len(columns) ** 2, default=()))
 
     def pick(self, cells: list[str]) -> list[str]:
         return [cells[index] if index < len(cells) else "" for index in self.value_columns]
@@ -40,7 +22,7 @@ class Shape:
     def is_comment(self, cells: list[str]) -> bool:
         """A label such as #3, in a text column and beside values, starts no comment."""
         first = cells[0]
-        if not re.match(COMMENT_MARK, first) or is_missing(first):
+        if not first.startswith(("#", "//", "%")) or is_missing(first):
             return False
         return 0 in self.value_columns or first.split()[0] == "#" or not self.count_values(cells)
 

@@ -1,6 +1,8 @@
 """What a cell may say. The patterns suit both Python's `re` and Arrow's RE2, and ignore letter case."""
 
 import re
+from collections.abc import Iterable
+from functools import cache
 
 MISSING = frozenset(
     {"", "-", "--", "---", "–", "—", "?", ".", "\\n", "<na>", "missing", "nil", "none", "null", "(null)"}
@@ -52,10 +54,11 @@ AS_TEXT = r"""^'|^="|"$"""  # how a spreadsheet is told to keep a number as text
 _AS_TEXT = re.compile(AS_TEXT)
 _TYPOGRAPHY = str.maketrans(TYPOGRAPHY)
 _AMOUNT = rf"[-+(<>]? ?(?:(?:{CURRENCY}) ?)?[-+]?(?:{numeral('.')}|{numeral(',')})(?: ?[%€°][cf]?| {UNIT})?[-)]?"
-_VALUE = re.compile(rf"{_AMOUNT}|{DATE}|\d+:\d\d(?::\d\d)?(?:[.,]\d+)?(?: ?[ap]m)?|[-+]?inf(?:inity)?", re.I)
-_PLAIN_NUMBER = re.compile(r"-?\d+(?:\.\d+)?")  # as most are, and ten times quicker to tell
-_DATE = re.compile(DATE, re.I)
-_UNIT = re.compile(rf"\[.*\]|\(.*\)|{UNIT}|[ymdhs]{{2,4}}(?:[-/.: ][ymdhs]{{2,4}})+", re.I)
+_VALUE = rf"{_AMOUNT}|{DATE}|\d+:\d\d(?::\d\d)?(?:[.,]\d+)?(?: ?[ap]m)?|[-+]?inf(?:inity)?"
+_UNIT = rf"\[.*\]|\(.*\)|{UNIT}|[ymdhs]{{2,4}}(?:[-/.: ][ymdhs]{{2,4}})+"
+# Most cells are one or the other, and ten times quicker to tell.
+_PLAIN_NUMBER = re.compile(r"-?\d+(?:[.,]\d+)?(?:[eE][-+]?\d+)?")
+_PLAIN_WORD = re.compile(r"(?!.*inf)\D*|[a-z]\d*", re.I)
 _LONGEST_VALUE = 400
 
 
@@ -65,11 +68,11 @@ def is_missing(cell: str) -> bool:
 
 def is_value(cell: str) -> bool:
     """Whether a cell is meant as a number, a date or a time. It may still prove unreadable."""
-    return len(cell) < _LONGEST_VALUE and bool(_PLAIN_NUMBER.fullmatch(cell) or _VALUE.fullmatch(_plain(cell)))
+    return len(cell) < _LONGEST_VALUE and (_PLAIN_NUMBER.fullmatch(cell) is not None or _spells(_VALUE, cell))
 
 
 def is_date(cell: str) -> bool:
-    return len(cell) < _LONGEST_VALUE and _DATE.fullmatch(_plain(cell)) is not None
+    return len(cell) < _LONGEST_VALUE and _spells(DATE, cell)
 
 
 def is_word(cell: str) -> bool:
@@ -77,8 +80,25 @@ def is_word(cell: str) -> bool:
 
 
 def is_unit(cell: str) -> bool:
-    return _UNIT.fullmatch(cell) is not None
+    return _compiled(_UNIT).fullmatch(cell) is not None
 
 
-def _plain(cell: str) -> str:
-    return _AS_TEXT.sub("", cell if cell.isascii() else cell.translate(_TYPOGRAPHY))
+def evident_mark(cells: Iterable[str]) -> str | None:
+    """The decimal mark that the first telling cell shows: 0.5 or 1.25 tells, and 1.250 does not."""
+    for cell in cells:
+        if "." in cell or "," in cell:
+            fits = [mark for mark in ".," if _compiled(f"[-+]?{numeral(mark)}").fullmatch(cell[:_LONGEST_VALUE])]
+            if len(fits) == 1:
+                return fits[0]
+    return None
+
+
+def _spells(pattern: str, cell: str) -> bool:
+    cell = cell if cell.isascii() else cell.translate(_TYPOGRAPHY)
+    return not _PLAIN_WORD.fullmatch(cell) and _compiled(pattern).fullmatch(_AS_TEXT.sub("", cell)) is not None
+
+
+@cache
+def _compiled(pattern: str) -> re.Pattern[str]:
+    """When first needed, as the long ones take 10 ms each."""
+    return re.compile(pattern, re.I)

@@ -1,12 +1,12 @@
 """Arrow's string kernels, with numpy's answers."""
 
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fitwell_core.arrays import Flags, Floats
+from fitwell_core.arrays import Flags, Floats, Integers
 from fitwell_service.tables.written.spelling import AS_TEXT, MISSING, TYPOGRAPHY
 
 Strings: TypeAlias = Any  # a pyarrow array of STRING, which has no type annotations
@@ -18,7 +18,8 @@ def to_numpy(array: Any) -> Floats:
 
 
 def filled(text: Strings) -> Flags:
-    return to_numpy(pc.binary_length(text)) > 0
+    bounds = _bounds(text)
+    return bounds[1:] > bounds[:-1]
 
 
 def trimmed(text: Strings) -> Strings:
@@ -28,8 +29,14 @@ def trimmed(text: Strings) -> Strings:
     return pc.utf8_trim_whitespace(text)
 
 
-def starts_with_digit(text: Strings) -> Flags:
-    return to_numpy(pc.and_(pc.greater_equal(text, "0"), pc.less(text, ":")))
+def has_byte_at(text: Strings, place: Literal[0, -1], wanted: bytes) -> Flags:
+    """Which cells start, or end, with one of the `wanted` characters."""
+    if not (content := text.buffers()[2]):
+        return np.zeros(len(text), bool)
+    bounds, is_wanted = _bounds(text), np.zeros(256, bool)
+    is_wanted[list(wanted)] = True
+    codes = np.frombuffer(content, np.uint8).take(bounds[1:] - 1 if place else bounds[:-1], mode="clip")
+    return is_wanted.take(codes) & filled(text)
 
 
 def contains(text: Strings, part: str) -> Flags:
@@ -41,7 +48,7 @@ def matches(text: Strings, pattern: str) -> Flags:
 
 
 def missing(text: Strings) -> Flags:
-    return to_numpy(pc.is_in(pc.ascii_lower(text), pa.array(sorted(MISSING), STRING)))
+    return to_numpy(pc.is_in(pc.ascii_lower(text), pa.array(MISSING, STRING)))
 
 
 def parts(text: Strings, pattern: str) -> tuple[Flags, dict[str, Strings]]:
@@ -66,3 +73,15 @@ def floats(text: Strings, where: Flags) -> Floats:
     values = np.full(len(text), np.nan)
     values[where] = to_numpy(text.filter(where).cast(pa.float64()))
     return values
+
+
+def spelled(numbers: Floats, is_other: Flags, others: list[str]) -> Strings:
+    """The numbers as text, but for `others` in their places."""
+    return pc.replace_with_mask(pa.array(numbers).cast(STRING), pa.array(is_other), pa.array(others, STRING))
+
+
+def _bounds(text: Strings) -> Integers:
+    """Where each cell starts among the array's bytes, and where the last one ends."""
+    if not len(text):  # it need have no buffers
+        return np.zeros(1, np.int64)
+    return np.frombuffer(text.buffers()[1], np.int64, len(text) + 1, 8 * text.offset)

@@ -5,26 +5,27 @@ import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
-from typing import Any
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-from fitwell_core.arrays import Integers
+from fitwell_core.arrays import Floats, Integers
 from fitwell_core.errors import FitwellError, InvalidError, UnreadableError
 from fitwell_service.schemas.files import FileOptions
 from fitwell_service.tables.budget import Budget
 from fitwell_service.tables.table import Table, ambiguity, check_width, listed, quoted
-from fitwell_service.tables.written.column import Column, spread
+from fitwell_service.tables.written.column import Column, NumberColumn, spread
 from fitwell_service.tables.written.grid import Grid
 from fitwell_service.tables.written.grid_table import GridTable
 from fitwell_service.tables.written.spelling import is_value
-from fitwell_service.tables.written.strings import STRING
 from fitwell_service.tables.written.workbook_size import unpack_within
 
-_NUMBERS = (float, int)
+if TYPE_CHECKING:
+    from fitwell_service.tables.written.text_column import TextColumn
+
+_NUMBERS = {float, int}
 
 
 def read_workbook(content: bytes | memoryview, options: FileOptions, budget: Budget) -> Table:
@@ -38,7 +39,7 @@ def read_workbook(content: bytes | memoryview, options: FileOptions, budget: Bud
     if len(tables) > 1:
         raise ambiguity(f"Several sheets hold a table: {listed(tables)}. Set `file.sheet` to one of them.", "sheet")
     name = tables[0] if tables else max(grids, key=lambda name: len(grids[name].lines))
-    return GridTable(grids[name], options, {"format": "xlsx", "sheet": name})
+    return GridTable(grids[name], options)
 
 
 class SheetGrid(Grid):
@@ -46,6 +47,7 @@ class SheetGrid(Grid):
 
     def __init__(self, sheet: Any, budget: Budget) -> None:
         self._cells: list[list[Any]] = sheet.to_python()
+        self.source = {"format": "xlsx", "sheet": sheet.name}
         top, left = sheet.start or (0, 0)
         self.lines = np.arange(len(self._cells)) + top + 1
         self.width = len(self._cells[0]) if self._cells else 0
@@ -57,13 +59,17 @@ class SheetGrid(Grid):
     def row(self, row: int) -> list[str]:
         return [_text(cell) for cell in self._cells[row]]
 
-    def column(self, index: int) -> Column:
-        cells = [row[index] for row in self._cells]
-        stored = np.array([cell if type(cell) in _NUMBERS else math.nan for cell in cells], float)
-        # Arrow spells a fraction much faster than Python does, but would give a long whole number an exponent.
-        is_other = np.isnan(stored) | (stored == np.trunc(stored))
-        others = pa.array([_text(cells[row]) for row in np.flatnonzero(is_other).tolist()], STRING)
-        return Column(pc.replace_with_mask(pa.array(stored).cast(STRING), pa.array(is_other), others), stored)
+    def column(self, index: int, rows: Integers) -> Column:
+        chosen = self._cells[rows[0] : rows[-1] + 1]
+        if len(chosen) > len(rows):
+            chosen = [self._cells[row] for row in rows.tolist()]
+        cells = [row[index] for row in chosen]
+        if set(map(type, cells)) <= _NUMBERS:
+            stored = np.fromiter(cells, float, len(cells))
+        else:
+            stored = np.array([cell if type(cell) in _NUMBERS else math.nan for cell in cells], float)
+        written = partial(_written, cells, stored)
+        return NumberColumn(stored, written) if np.isfinite(stored).all() else written()
 
     def filled_rows(self) -> Integers:
         return np.flatnonzero([type(row[-1]) in _NUMBERS or any(map(_text, row)) for row in self._cells])
@@ -96,6 +102,16 @@ def _sheets(book: CalamineWorkbook, wanted: str | None) -> list[str]:
     if not alike:
         raise InvalidError(f"There is no sheet {quoted(wanted)}. The sheets are {listed(names)}.", "/file/sheet")
     return [wanted] if wanted in names else alike[:1]
+
+
+def _written(cells: list[Any], stored: Floats) -> "TextColumn":
+    from fitwell_service.tables.written import strings
+    from fitwell_service.tables.written.text_column import TextColumn
+
+    # Arrow spells a fraction much faster than Python does, but would give a long whole number an exponent.
+    is_other = np.isnan(stored) | (stored == np.trunc(stored))
+    others = [_text(cells[row]) for row in np.flatnonzero(is_other).tolist()]
+    return TextColumn(strings.spelled(stored, is_other, others), stored)
 
 
 def _text(cell: Any) -> str:

@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 
-from fitwell_service.tables.written.bulk import BulkTable
 from table_files import columns, read, refusal
 
 X, Y = np.random.default_rng(0).normal(5, 2, (2, 10_000)).tolist()
@@ -20,7 +19,6 @@ def long_file(middle=(), end=()):
 )
 def test_clean(text):
     table = read(text)
-    assert isinstance(table, BulkTable)
     assert columns(table) == {"x": X, "y": Y}
     assert (table.describe_row(9999), table.reading["rows"]) == ("line 10003", 10_000)
 
