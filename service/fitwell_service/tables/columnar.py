@@ -1,4 +1,4 @@
-"""Parquet and Arrow IPC files, whose columns have types."""
+"""Columns that have types, as those of Parquet and Arrow IPC files do."""
 
 import struct
 from abc import abstractmethod
@@ -15,7 +15,6 @@ from fitwell_core.arrays import Floats
 from fitwell_core.errors import InvalidError, UnreadableError, pointer_to
 from fitwell_service.schemas.files import FileOptions
 from fitwell_service.tables.budget import Budget
-from fitwell_service.tables.ipc_size import FILE_MAGIC, unpacked_sizes
 from fitwell_service.tables.table import Keys, Table, keys_of, keys_of_integers, quoted, unique_names
 from fitwell_service.tables.written.reader import ColumnReader
 from fitwell_service.tables.written.strings import STRING, to_numpy
@@ -46,12 +45,12 @@ class ColumnarTable(Table):
             name
             for name, kind in self._types.items()
             if not name.startswith("__index_level_")  # pandas' row labels
-            and (_is_number(kind) or _is_date(kind) or (_is_text(kind) and self._written(name).holds_values))
+            and (_is_number(kind) or _is_date(kind) or (is_text(kind) and self._written(name).holds_values))
         ]
 
     def numbers(self, name: str) -> Floats:
         kind = self._types[name]
-        if _is_text(kind):
+        if is_text(kind):
             return ColumnReader(self, self.reading, self._options, ()).read(name, self._written(name))
         if _is_date(kind):
             return self._dates(name)
@@ -66,7 +65,7 @@ class ColumnarTable(Table):
 
     def keys(self, name: str) -> Keys:
         kind = self._types[name]
-        if not (_is_text(kind) or _is_number(kind) or _is_date(kind) or types.is_boolean(kind) or types.is_null(kind)):
+        if not (is_text(kind) or _is_number(kind) or _is_date(kind) or types.is_boolean(kind) or types.is_null(kind)):
             raise self._wrong_type(name, "text, numbers or dates")
         array = self._array(name)
         if types.is_integer(kind) and not array.null_count:
@@ -100,7 +99,7 @@ class ColumnarTable(Table):
             with refusing_damage(self._kind):
                 column = self._load(self.names.index(name))
                 column.validate(full=True)
-                kind = STRING if _is_text(self._types[name]) else self._types[name]
+                kind = STRING if is_text(self._types[name]) else self._types[name]
                 chunks = [self._decoded(chunk).cast(kind) for chunk in column.chunks]
                 self._arrays[name] = chunks[0] if len(chunks) == 1 else pa.chunked_array(chunks, kind).combine_chunks()
         return self._arrays[name]
@@ -118,7 +117,7 @@ class ColumnarTable(Table):
         else:
             return chunk
         values = self._decoded(values)
-        if _is_text(values.type):
+        if is_text(values.type):
             values = values.cast(STRING)
             self._budget.spend(pc.sum(pc.binary_length(values).take(places)).as_py() or 0)
         return values.take(places)
@@ -126,66 +125,6 @@ class ColumnarTable(Table):
     def _wrong_type(self, name: str, wanted: str) -> InvalidError:
         kind = str(self._types[name]).partition("<")[0]
         return InvalidError(f"Column {quoted(name)} has the type {kind}; give {wanted}.", pointer_to("data", name))
-
-
-class IpcTable(ColumnarTable):
-    def __init__(self, content: bytes | memoryview, options: FileOptions, budget: Budget) -> None:
-        buffer = pa.py_buffer(content)
-        with refusing_damage("arrow"):
-            for size in unpacked_sizes(buffer):
-                budget.spend(size)
-            open_ipc = pa.ipc.open_file if content[:6] == FILE_MAGIC else pa.ipc.open_stream
-            self._table = open_ipc(buffer, options=pa.ipc.IpcReadOptions(use_threads=False)).read_all()
-            self._table.validate()
-            super().__init__("arrow", self._table.schema, self._table.num_rows, options, budget)
-
-    def _load(self, index: int) -> Any:
-        return self._table.column(index)
-
-
-class ParquetTable(ColumnarTable):
-    """Only the columns that are asked for are unpacked.
-
-    Sizes come from the row groups: pyarrow aborts the process if asked for a damaged column's own metadata.
-    """
-
-    def __init__(self, content: bytes | memoryview, options: FileOptions, budget: Budget) -> None:
-        import pyarrow.parquet as pq
-
-        with refusing_damage("parquet"):
-            self._file = file = pq.ParquetFile(pa.BufferReader(content))
-            self._schema = file.schema_arrow
-            groups = [file.metadata.row_group(group) for group in range(file.num_row_groups)]
-            self._sizes = [max(group.total_byte_size, 1) for group in groups]
-            budget.spend(sum(self._sizes))
-            self._leaves = {path[0]: leaf for leaf, path in enumerate(file.reader.column_paths) if len(path) == 1}
-            # Text is read as a dictionary, so that its size is known before it is expanded.
-            texts = [field.name for field in self._schema if _is_text(_value_type(field.type))]
-            self._coded = pq.ParquetFile(pa.BufferReader(content), metadata=file.metadata, read_dictionary=texts)
-            super().__init__("parquet", self._schema, sum(max(group.num_rows, 0) for group in groups), options, budget)
-
-    def _load(self, index: int) -> Any:
-        name = self._schema.names[index]
-        if self._schema.names.count(name) > 1:
-            raise InvalidError(f"The name {quoted(name)} is given twice. Remove or rename one.", "/data")
-        try:
-            chunks = list(self._chunks(self._coded, name, self._rows))
-        except OSError:
-            # Delta-coded text makes no dictionary, and each of its values may be as long as its whole row group.
-            chunks = []
-            for chunk in self._chunks(self._file, name, self._budget.left // max(self._sizes)):
-                self._budget.spend(chunk.nbytes)
-                chunks.append(chunk)
-        if sum(map(len, chunks)) != self._rows:
-            raise pa.ArrowInvalid("the column is shorter than the table")
-        return pa.chunked_array(chunks, None if chunks else self._schema.types[index])
-
-    def _chunks(self, file: Any, name: str, step: int) -> Iterator[Any]:
-        rows, step = 0, max(min(step, self._rows), 1)
-        for batch in file.reader.iter_batches(step, range(len(self._sizes)), [self._leaves[name]], use_threads=False):
-            if (rows := rows + len(batch)) > self._rows:
-                raise pa.ArrowInvalid("the column is longer than the table")
-            yield batch.column(0)
 
 
 @contextmanager
@@ -208,5 +147,5 @@ def _is_date(kind: Any) -> bool:
     return bool(types.is_timestamp(kind) or types.is_date(kind))
 
 
-def _is_text(kind: Any) -> bool:
+def is_text(kind: Any) -> bool:
     return bool(types.is_string(kind) or types.is_large_string(kind) or types.is_string_view(kind))

@@ -27,11 +27,11 @@ def read_file(content: bytes | memoryview, filename: str, options: FileOptions, 
     if options.sheet is not None:
         raise InvalidError("`file.sheet` is given, and the file is not an xlsx workbook.", "/file/sheet")
     if start.startswith(b"PAR1\x15") or (start.startswith(b"PAR1") and content[-4:] == b"PAR1"):
-        from fitwell_service.tables.columnar import ParquetTable
+        from fitwell_service.tables.parquet import ParquetTable
 
         return ParquetTable(content, options, budget)
     if start.startswith((b"ARROW1\0\0", b"\xff\xff\xff\xff")):
-        from fitwell_service.tables.columnar import IpcTable
+        from fitwell_service.tables.ipc import IpcTable
 
         return IpcTable(content, options, budget)
     for signature, advice in _OTHER_FORMATS.items():

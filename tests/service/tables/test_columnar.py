@@ -97,6 +97,27 @@ def test_a_small_file_is_limited_by_what_it_expands_to(make):
         read(content, limit=2**22).keys("x")
 
 
+@pytest.mark.parametrize("encoding", ["PLAIN", "DELTA_BYTE_ARRAY"])
+def test_a_parquet_footer_cannot_hide_what_the_pages_hold(encoding):
+    content = written("parquet", {"x": [LONG * 100, "b"]}, use_dictionary=False, column_encoding=encoding)
+    size = pq.read_metadata(io.BytesIO(content)).row_group(0).total_byte_size
+    declared = bytes(2 * size >> 7 * place & 0x7F | 0x80 * (place < 3) for place in range(4))
+    content = content.replace(declared, b"\x82\x80\x80\x00")
+    assert pq.read_metadata(io.BytesIO(content)).row_group(0).total_byte_size == 1
+    before = pa.default_memory_pool().total_bytes_allocated()
+    with pytest.raises(LimitError):
+        read(content, limit=2**22).keys("x")
+    assert pa.default_memory_pool().total_bytes_allocated() - before < 2**22
+
+
+@pytest.mark.parametrize("version", ["1.0", "2.0"])
+def test_parquet_of_many_pages_and_row_groups(version):
+    data = {"x": np.arange(5000.0).tolist(), "id": [f"{n % 7}" for n in range(5000)]}
+    options = {"data_page_size": 100, "write_batch_size": 50, "row_group_size": 1500, "write_page_checksum": True}
+    table = read(written("parquet", data, data_page_version=version, **options))
+    assert columns(table) == {"x": data["x"], "id": list(map(int, data["id"]))}
+
+
 def test_unused_parquet_columns_are_not_expanded():
     content = written("parquet", {"x": np.arange(1000.0), "notes": REPEATED})
     assert read(content, limit=2**20).numbers("x").tolist() == list(range(1000))

@@ -69,10 +69,26 @@ def test_the_choice_among_sheets_is_asked():
         (b'r="B4"', b'r="XFD1048576"'),
         (b'r="B4"', b"r = 'xfd1048576'"),
         (b'r="B4"', b'x=">" r="XFD1048576"'),
+        (b'r="B4"', b'r="B4" r="XFD1048576"'),
+        (b'r="B4"', b's="0"r="XFD1048576"'),
+        (b'r="B4"', b'r="XFD1048576" x="</"'),
+        (b'r="B4"', b'r="XFD000000000001048576"'),
+        (b"</sheetData>", b'<row r="1000000">' + b"<c x=' r=\"'><v>1</v></c>" * 10_000 + b"</row></sheetData>"),
         (b"</sheetData>", b'<row r="1000000">' + b"<c><v>1</v></c>" * 10_000 + b"</row></sheetData>"),
         (b"</sheetData>", b"</sheetData>" + b" " * 2**25),
     ],
-    ids=["far cell", "far cell respelled", "far cell disguised", "cells without places", "padding"],
+    ids=[
+        "far cell",
+        "far cell respelled",
+        "far cell disguised",
+        "two places",
+        "no space",
+        "seeming empty",
+        "zeros",
+        "seeming places",
+        "cells without places",
+        "padding",
+    ],
 )
 def test_a_small_file_that_would_fill_memory_is_refused(old, new):
     assert refusal(rewritten(workbook(Data=ROWS), old, new), limit=2**24).code == "limit_exceeded"
@@ -90,6 +106,15 @@ def test_copies_of_a_shared_text_are_counted():
 def test_a_far_cell_with_only_a_format_costs_nothing():
     far = b'<row r="1048576"><c r="XFD1048576" s="0"/></row></sheetData>'
     assert columns(read(rewritten(workbook(Data=ROWS), b"</sheetData>", far))) == CLEAN
+
+
+@pytest.mark.parametrize("place", [b"", b's="0" r="B4"', b"r = 'B4'"])
+def test_a_place_may_be_left_out_or_spelled_otherwise(place):
+    assert columns(read(rewritten(workbook(Data=ROWS), b'r="B4"', place))) == CLEAN
+
+
+def test_text_that_looks_like_a_place_costs_nothing():
+    assert columns(read(workbook(Data=[['Let r = "Radius2" or r="Circumferences"'], *ROWS]), limit=2**20)) == CLEAN
 
 
 def test_damage_is_a_clean_error():

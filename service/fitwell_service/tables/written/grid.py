@@ -31,11 +31,15 @@ class Grid(ABC):
         """Where the data among `rows` usually holds numbers or dates."""
         counts = Counter(
             tuple([index for index, cell in enumerate(cells) if is_value(cell)])
-            for cells in map(self.row, spread(rows, 40).tolist())
+            for cells in map(self.sketch, spread(rows, 40).tolist())
             if cells[0] != "#" and not cells[0].startswith("# ")
         )
         # Squared, so that a few data rows outweigh many lines such as "Temperature,25" above them.
         return max(counts, key=lambda columns: counts[columns] * len(columns) ** 2, default=())
+
+    def sketch(self, row: int) -> list[str]:
+        """The row, in which any number may stand for another."""
+        return self.row(row)
 
     def heading(self, row: int) -> list[str]:
         """The row's cells as the names of the columns; none if they cannot be."""

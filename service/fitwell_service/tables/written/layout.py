@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from fitwell_core import progress
 from fitwell_core.arrays import Flags, Integers
 from fitwell_core.errors import InvalidError
 from fitwell_service.schemas.files import FileOptions
@@ -17,6 +18,7 @@ from fitwell_service.tables.written.totals import LABEL, Totals
 
 _LONGEST_FOOTER = 1_000  # rows
 _MAX_REPORTED = 100
+_WORK_PER_COLUMN = 5e5
 
 
 class Layout:
@@ -40,6 +42,7 @@ class Layout:
 
         width = len(self.heading) or grid.width
         check_width(width)
+        progress.report("reading", work=_WORK_PER_COLUMN * width)
         self.columns = [grid.column(index, self.rows) for index in range(width)]
         self._leave_out(self._comments(), "comment")
         self._leave_out(self._repeats(self.heading) | self._repeats(self.units), "header")

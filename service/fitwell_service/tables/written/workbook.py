@@ -1,6 +1,5 @@
 """An xlsx workbook: the choice of a sheet, and that sheet as a grid."""
 
-import io
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -20,7 +19,7 @@ from fitwell_service.tables.written.column import Column, NumberColumn, spread
 from fitwell_service.tables.written.grid import Grid
 from fitwell_service.tables.written.grid_table import GridTable
 from fitwell_service.tables.written.spelling import is_value
-from fitwell_service.tables.written.workbook_size import unpack_within
+from fitwell_service.tables.written.workbook_size import CELL_BYTES, unpack_within
 
 if TYPE_CHECKING:
     from fitwell_service.tables.written.text_column import TextColumn
@@ -30,11 +29,14 @@ _NUMBERS = {float, int}
 
 def read_workbook(content: bytes | memoryview, options: FileOptions, budget: Budget) -> Table:
     with _refusing_damage():
-        book = CalamineWorkbook.from_filelike(io.BytesIO(unpack_within(content, budget)))
-        grids = {
-            name: SheetGrid(book.get_sheet_by_name(name, load_merged_cells=True), budget)
-            for name in _sheets(book, options.sheet)
-        }
+        unpacked, has_merges = unpack_within(content, budget)
+        book, grids = CalamineWorkbook.from_filelike(unpacked), {}
+        loaded = Budget(budget.limit)  # several sheets may be one part, which was measured once
+        for name in _sheets(book, options.sheet):
+            # Looking for merged cells is a second pass over the sheet.
+            sheet = book.get_sheet_by_name(name, load_merged_cells=has_merges)
+            loaded.spend(CELL_BYTES * sheet.height * sheet.width)
+            grids[name] = SheetGrid(sheet, sheet.merged_cell_ranges if has_merges else [], budget)
     tables = [name for name, grid in grids.items() if len(grids) == 1 or grid.holds_table()]
     if len(tables) > 1:
         raise ambiguity(f"Several sheets hold a table: {listed(tables)}. Set `file.sheet` to one of them.", "sheet")
@@ -45,19 +47,22 @@ def read_workbook(content: bytes | memoryview, options: FileOptions, budget: Bud
 class SheetGrid(Grid):
     line_word = "row"
 
-    def __init__(self, sheet: Any, budget: Budget) -> None:
+    def __init__(self, sheet: Any, merges: list[Any], budget: Budget) -> None:
         self._cells: list[list[Any]] = sheet.to_python()
         self.source = {"format": "xlsx", "sheet": sheet.name}
         top, left = sheet.start or (0, 0)
-        self.lines = np.arange(len(self._cells)) + top + 1
+        self.lines = np.arange(top + 1, top + 1 + len(self._cells))
         self.width = len(self._cells[0]) if self._cells else 0
         check_width(self.width)
-        for (first, column), (last, _) in sheet.merged_cell_ranges or []:
+        for (first, column), (last, _) in merges:
             if first >= top and 0 <= column - left < self.width:
                 self._fill_down(self._cells[first - top : max(last - top + 1, 0)], column - left, budget)
 
     def row(self, row: int) -> list[str]:
         return [_text(cell) for cell in self._cells[row]]
+
+    def sketch(self, row: int) -> list[str]:
+        return ["0" if type(cell) is float else _text(cell) for cell in self._cells[row]]
 
     def column(self, index: int, rows: Integers) -> Column:
         chosen = self._cells[rows[0] : rows[-1] + 1]
@@ -72,14 +77,15 @@ class SheetGrid(Grid):
         return NumberColumn(stored, written) if np.isfinite(stored).all() else written()
 
     def filled_rows(self) -> Integers:
-        return np.flatnonzero([type(row[-1]) in _NUMBERS or any(map(_text, row)) for row in self._cells])
+        empty = [at for at, row in enumerate(self._cells) if type(row[-1]) is not float and not any(map(_text, row))]
+        return np.delete(np.arange(len(self._cells)), empty)
 
     def check_alignment(self, rows: Integers, width: int) -> None:
         """A sheet's cells cannot slip."""
 
     def holds_table(self) -> bool:
         """Whether it has rows of values, as a cover or a sheet of notes does not."""
-        return sum(sum(map(is_value, self.row(row))) > 1 for row in spread(self.filled_rows(), 100)) > 1
+        return sum(sum(map(is_value, self.sketch(row))) > 1 for row in spread(self.filled_rows(), 100)) > 1
 
     @staticmethod
     def _fill_down(merged: list[list[Any]], column: int, budget: Budget) -> None:

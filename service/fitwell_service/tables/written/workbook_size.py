@@ -8,61 +8,67 @@ import io
 import re
 import zipfile
 
+from fitwell_core import progress
 from fitwell_core.errors import UnreadableError
 from fitwell_service.tables.budget import Budget
+from fitwell_service.tables.counting import count
+from fitwell_service.tables.written.sheet_size import ATTRIBUTES, PREFIX, area, without_empty_cells
 
-_CELL_BYTES = 48
+CELL_BYTES = 48
 _MAX_PARTS = 10_000
-_TAG = rb"<(?:[\w.-]+:)?"
-_PLACE = rb"""[^<>]*?\sr\s*=\s*["']"""
-_FILLED_CELL = re.compile(_TAG + rb"c(?=\s)" + _PLACE + rb"([A-Za-z]+)(\d++)[^<]*+(?!</|" + _TAG + rb"c[\s/>])")
-_ANY_PLACE = re.compile(rb"""\sr\s*=\s*["']([A-Za-z]*)(\d+)""")
-_UNPLACED_CELL = re.compile(_TAG + rb"c(?=[\s/>])(?!" + _PLACE + rb")")
-_ROW = re.compile(_TAG + rb"row[\s/>]")
-_SHARED_STRING = re.compile(_TAG + rb"si[\s/>]")
-_SHARED_CELL = re.compile(rb"""\st\s*=\s*["']s["'][^<>]*>(?:\s*<[^<>]*>(\d{1,9})<)?""")
-_DECLARED_COUNT = re.compile(rb"""uniqueCount\s*=\s*["']\+?(\d{1,30})""")
+_WORK_PER_BYTE = 200  # of the archive or of its XML, at worst
+_UNUSED = ("docprops/", "xl/theme/", "xl/calcchain", "content.xml")  # the last would be tried as OpenDocument
+_SHARED_STRING = rb"<%bsi[\s/>]" % PREFIX
+_SHARED_CELL = rb"""t\s*=\s*["']s["'](?:%b>\s*<%bv>(\d{1,9})</%bv>\s*</)?""" % (ATTRIBUTES, PREFIX, PREFIX)
+_DECLARED_COUNT = rb"""uniqueCount\s*=\s*["']\+?0*(\d{1,30})"""
 
 
-def unpack_within(content: bytes | memoryview, budget: Budget) -> bytes:
-    """The workbook's XML in an uncompressed archive, so that the reader sees just the bytes that were measured."""
+def unpack_within(content: bytes | memoryview, budget: Budget) -> tuple[io.BytesIO, bool]:
+    """The workbook's XML in an uncompressed archive, and whether it may have merged cells.
+
+    So the reader sees just the bytes that were measured.
+    """
+    parts = _parts(content, budget)
+    strings = [xml for xml in parts.values() if b"sst" in xml]
+    lengths = [len(text) for xml in strings for text in re.split(_SHARED_STRING, xml)[1:]]
+    for xml in strings:
+        budget.spend(CELL_BYTES * max(map(int, re.findall(_DECLARED_COUNT, xml)), default=0))
+    with zipfile.ZipFile(unpacked := io.BytesIO(), "w") as archive:
+        for name, xml in parts.items():
+            if b"sheetData" in xml:
+                if CELL_BYTES * (cells := area(xml)) > budget.left / 4:
+                    cells = area(xml := without_empty_cells(xml))
+                budget.spend(CELL_BYTES * int(cells) + _copied_text(xml, lengths))
+            archive.writestr(name, xml)
+    unpacked.seek(0)
+    return unpacked, any(b"mergeCell" in xml for xml in parts.values())
+
+
+def _parts(content: bytes | memoryview, budget: Budget) -> dict[str, bytes]:
+    progress.report("reading", work=_WORK_PER_BYTE * len(content))
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
-        members = [part for part in archive.infolist() if part.filename.lower().endswith((".xml", ".rels"))]
+        members = [
+            part
+            for part in archive.infolist()
+            if (name := part.filename.lower()).endswith((".xml", ".rels")) and not name.startswith(_UNUSED)
+        ]
         if not any(part.filename.lower().endswith("workbook.xml") for part in members) or len(members) > _MAX_PARTS:
             raise UnreadableError("The file is a zip archive, not an xlsx workbook. Save it as xlsx or CSV.", "/data")
         if any(part.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for part in members):
             raise zipfile.BadZipFile  # zipfile does not bound what the other methods unpack
-        budget.spend(sum(part.file_size for part in members))
-        parts = {part.filename: archive.open(part).read(part.file_size) for part in members}
-    parts.pop("content.xml", None)  # it would be tried as an OpenDocument sheet
-    lengths = [len(text) for xml in parts.values() if b"sst" in xml for text in _SHARED_STRING.split(xml)[1:]]
-    unpacked = io.BytesIO()
-    with zipfile.ZipFile(unpacked, "w") as archive:
-        for name, xml in parts.items():
-            budget.spend(_CELL_BYTES * max(map(int, _DECLARED_COUNT.findall(xml)), default=0))
-            if b"sheetData" in xml:
-                budget.spend(_CELL_BYTES * _area(xml) + _copied_text(xml, lengths))
-            archive.writestr(name, xml)
-    return unpacked.getvalue()
-
-
-def _area(xml: bytes) -> int:
-    """At least the number of cells in the rectangle from A1 to the sheet's last entry."""
-    places, more_rows, more_columns = _FILLED_CELL.findall(xml), 0, 0
-    if _UNPLACED_CELL.search(xml):  # such a cell follows the one before it
-        rows = _ROW.split(xml)
-        places, more_rows = _ANY_PLACE.findall(xml), len(rows)
-        more_columns = max(len(_UNPLACED_CELL.findall(row)) for row in rows)
-    last_row = max(map(int, {row for _, row in places}), default=0)
-    last_column = max(map(_column_number, {letters for letters, _ in places}), default=0)
-    return (last_row + more_rows) * (last_column + more_columns)
-
-
-def _column_number(letters: bytes) -> int:
-    return sum((letter - ord("A") + 1) * 26**power for power, letter in enumerate(letters.upper()[:-9:-1]))
+        budget.spend(size := sum(part.file_size for part in members))
+        progress.report("reading", work=_WORK_PER_BYTE * (size + 1000 * len(members)))
+        return {part.filename: archive.open(part).read(part.file_size) for part in members}
 
 
 def _copied_text(xml: bytes, lengths: list[int]) -> int:
-    longest = max(lengths, default=0)
-    uses = _SHARED_CELL.findall(xml)
-    return sum(lengths[int(index)] if index and int(index) < len(lengths) else longest for index in uses)
+    """At least the bytes that the sheet's cells take from shared strings of these `lengths`."""
+    if not lengths:
+        return 0
+    view, longest = memoryview(xml), max(lengths)
+    uses = count(lambda quote, code: (quote - ord('"') <= 5) & (code == ord("s")), view[:-1], view[1:])  # from " to '
+    progress.report("reading", work=uses * sum(lengths))
+    if uses * longest <= len(xml):
+        return uses * longest
+    indexes = re.findall(_SHARED_CELL, xml)
+    return sum(lengths[int(index)] if index and int(index) < len(lengths) else longest for index in indexes)
