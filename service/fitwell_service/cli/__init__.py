@@ -1,5 +1,6 @@
 """The `fitwell` command. Each subcommand imports what it needs when it runs, so that `--help` answers at once."""
 
+import atexit
 import gc
 import io
 import os
@@ -17,7 +18,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     try:
-        status = _run(parse_arguments(argv))
+        arguments = parse_arguments(argv)
+        if argv is None and arguments.command != "serve":
+            _prepare_short_run(arguments)
+        status = _run(arguments)
         sys.stdout.flush()
     except KeyboardInterrupt:
         return _INTERRUPTED
@@ -27,14 +31,22 @@ def main(argv: Sequence[str] | None = None) -> int:
     return status
 
 
+def _prepare_short_run(arguments: Namespace) -> None:
+    """Starting and ending take longer than most fits. These settings hold for the whole process."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")  # or it searches every installed package for them
+    gc.set_threshold(1_000_000)  # imports make many objects and no garbage
+    atexit.register(gc.freeze)  # nor need they be collected at the end
+    if not getattr(arguments, "scheduler", None):  # Dask compares its packages with the cluster's
+        sys.modules.setdefault("pandas", None)  # type: ignore[arg-type]  # pyarrow imports it wherever it is installed
+
+
 def _run(arguments: Namespace) -> int:
     if arguments.command == "serve":
         from fitwell_service.server import serve
 
         serve(arguments.host, arguments.port, arguments.workers)
         return 0
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    gc.set_threshold(100_000)  # imports make many objects and no garbage
     if arguments.command == "presets":
         from fitwell_service.cli.report import preset_list
         from fitwell_service.operations.presets import presets

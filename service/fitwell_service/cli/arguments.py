@@ -1,14 +1,15 @@
 """The command's flags and help, and the checks that need no data."""
 
 import sys
-from argparse import ArgumentParser, ArgumentTypeError, Namespace, RawDescriptionHelpFormatter
+from argparse import Action, ArgumentParser, ArgumentTypeError, Namespace, RawDescriptionHelpFormatter
 from collections.abc import Callable, Sequence
-from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 OUTPUT_KINDS = ("json", "csv", "parquet", "arrow")
 PLOT_KINDS = ("svg", "png")
-_DELIMITERS = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "pipe": "|", "space": " "}
+DELIMITER_NAMES = {",": "comma", ";": "semicolon", "\t": "tab", "|": "pipe", " ": "space"}
+_DELIMITER_CHOICES = ", ".join(DELIMITER_NAMES.values())
 
 _EXAMPLES = """examples:
   fitwell fit data.csv --degree 2
@@ -19,9 +20,19 @@ _EXAMPLES = """examples:
 exit status: 0 fitted, 1 refused or no fit, 2 wrong usage"""
 
 
+class _Version(Action):
+    """argparse's own needs the version in advance, and looking it up would slow every run."""
+
+    def __call__(self, parser: ArgumentParser, *_: Any, **__: Any) -> None:
+        from importlib.metadata import version
+
+        print("fitwell", version("fitwell"))
+        parser.exit()
+
+
 def parse_arguments(argv: Sequence[str] | None) -> Namespace:
     parser = ArgumentParser(prog="fitwell", description="Fit curves to data, from a file or as a service.")
-    parser.add_argument("--version", action="version", version=f"fitwell {version('fitwell')}")
+    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     fit = commands.add_parser(
         "fit",
@@ -94,7 +105,7 @@ def _add_results(parser: ArgumentParser) -> None:
 def _add_file_options(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("where the file is ambiguous (fitwell asks when it needs one)").add_argument
     add("--sheet", metavar="NAME", help="the workbook's sheet")
-    add("--delimiter", type=_delimiter, metavar="MARK", help="comma, semicolon, tab, pipe or space")
+    add("--delimiter", type=_delimiter, metavar="MARK", help=f"one of {_DELIMITER_CHOICES}")
     add("--decimal", choices=(".", ","), metavar="MARK", help="the decimal mark: . or ,")
     add("--date-order", choices=("dmy", "mdy", "ymd"), help="the order of day, month and year")
     add("--header-line", type=int, metavar="N", help="the line that names the columns, or 0 for none")
@@ -144,9 +155,10 @@ def _assignment(text: str) -> tuple[str, float]:
 
 
 def _delimiter(text: str) -> str:
-    if text not in (*_DELIMITERS, *_DELIMITERS.values()):
-        raise ArgumentTypeError("give comma, semicolon, tab, pipe or space")
-    return _DELIMITERS.get(text, text)
+    for mark, name in DELIMITER_NAMES.items():
+        if text.replace("\\t", "\t") in (mark, name):
+            return mark
+    raise ArgumentTypeError(f"give one of {_DELIMITER_CHOICES}")
 
 
 def _path(kinds: Sequence[str]) -> Callable[[str], Path]:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 
+from fitwell_service.cli.arguments import DELIMITER_NAMES
 from fitwell_service.cli.terminal import aligned, harmless, number
 from fitwell_service.operations.context import Answer
 
@@ -15,7 +16,6 @@ _STATISTICS = {
     "sse": "SSE",
     "aicc": "AICc",
 }
-_DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "pipes", " ": "spaces"}
 
 
 def describe(answer: Answer, confidence: float) -> str:
@@ -125,7 +125,7 @@ def reading_notes(answer: Answer) -> list[str]:
     choices = [
         f"sheet {reading['sheet']!r}"
         if "sheet" in reading
-        else f"{reading['encoding']} text with {_DELIMITERS[reading['delimiter']]}",
+        else f"{reading['encoding']} text with {DELIMITER_NAMES[reading['delimiter']]}s",
         f"names in {word} {reading['header_line']}" if reading["header_line"] else "no header",
         *(["decimal commas"] if reading.get("decimal") == "," else []),
         *([f"dates as {reading['date_order']}"] if "date_order" in reading else []),

@@ -1,14 +1,13 @@
 """Writing a file so that it is there whole, or as it was."""
 
 import os
-import secrets
 import shutil
 from pathlib import Path
 
 
 def write_whole(path: Path, content: bytes) -> None:
     target = path.resolve()  # a link stays a link
-    draft = target.with_name(f".fitwell-{secrets.token_hex(6)}")
+    draft = target.with_name(f".fitwell-{os.urandom(6).hex()}")
     try:
         with draft.open("xb") as file:
             if target.is_file():
