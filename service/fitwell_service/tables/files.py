@@ -2,6 +2,7 @@
 
 import re
 
+from fitwell_core import progress
 from fitwell_core.errors import InvalidError, UnreadableError
 from fitwell_service.limits import Limits
 from fitwell_service.schemas.files import FileOptions
@@ -10,6 +11,7 @@ from fitwell_service.tables.encoding import to_utf8
 from fitwell_service.tables.json_body import read_json_file
 from fitwell_service.tables.table import Table
 
+_WORK_PER_BYTE = 2_000  # of a text whose every line passes through Python
 _JSON = re.compile(rb'\s*(\{\s*["}]|\[\s*[\[\]{])')
 _OTHER_FORMATS = {
     b"\xd0\xcf\x11\xe0": "an old .xls workbook, or one with a password. Save it as .xlsx without a password, or as CSV",
@@ -46,6 +48,7 @@ def _read_text(content: memoryview, is_json: bool, options: FileOptions, budget:
 
     if not (is_json or _JSON.match(content)) and (grid := read_numbers(content, options, budget)):
         return GridTable(grid, options)
+    progress.report("reading", work=_WORK_PER_BYTE * len(content))
     text, encoding = to_utf8(bytes(content))
     if is_json or _JSON.match(text):
         return read_json_file(text)

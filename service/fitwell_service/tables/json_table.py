@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 import simdjson
 
+from fitwell_core import progress
 from fitwell_core.arrays import Floats
 from fitwell_core.errors import InvalidError, pointer_to
 from fitwell_service.tables.table import INFINITE, Keys, Table, keys_of, keys_of_integers, quoted
@@ -123,6 +124,7 @@ class JsonRows(JsonTable):
         self._rows = rows
 
     def cells(self, name: str) -> list[Any]:
+        progress.report("reading")  # few bytes can make many rows of many columns
         return [row.get(name) for row in self._rows]
 
     def pointer(self, name: str, row: int) -> str:

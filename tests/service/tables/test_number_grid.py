@@ -1,4 +1,4 @@
-"""A long file gives what its rows say, whether or not it can take the quick way."""
+"""A file of numbers gives what its rows say, whether or not it can take the quick way."""
 
 import numpy as np
 import pytest
@@ -42,3 +42,21 @@ def test_missing_values_and_labels():
     assert columns(table)["y"] == [*Y[:7000], None, *Y[7000:]]
     codes, labels = table.keys("x")
     assert labels[codes[7000]] == "007"
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("x\ty\n1.250\t2\n0.500\t3\n", {"x": [1.25, 0.5], "y": [2, 3]}),
+        ("x;y\n1,250;2,5\n3,500;3\n", {"x": [1.25, 3.5], "y": [2.5, 3]}),
+        ("x,y\n,2\n1,3\n5,4\n", {"x": [None, 1, 5], "y": [2, 3, 4]}),
+        ('"a\nb",y\n1,3\n5,4\n7,9\n', {"a b": [1, 5, 7], "y": [3, 4, 9]}),
+        ("x,y,note\n1,3\n5,4\n", {"x": [1, 5], "y": [3, 4]}),
+    ],
+)
+def test_a_short_file(text, expected):
+    assert columns(read(text)) == expected
+
+
+def test_a_mark_far_below_whole_numbers_is_still_asked_about():
+    assert refusal("x;y\n" + "1;2\n" * 20_000 + "3;1.234\n").faults[0].pointer == "/file/decimal"

@@ -7,34 +7,30 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import csv
 
-from fitwell_core import progress
 from fitwell_core.arrays import Integers
 from fitwell_core.errors import InvalidError, UnreadableError
 from fitwell_service.tables.budget import Budget
 from fitwell_service.tables.counting import count
-from fitwell_service.tables.table import check_width
 from fitwell_service.tables.written import strings
 from fitwell_service.tables.written.delimiter import find_split, split_line
-from fitwell_service.tables.written.grid import Grid
+from fitwell_service.tables.written.grid import Grid, admit_width
 from fitwell_service.tables.written.spelling import is_value
 from fitwell_service.tables.written.strings import STRING, Strings
 from fitwell_service.tables.written.text_column import TextColumn
 
 _LONGEST_ROW = 4 * 2**20
 _CELL_BYTES = 8
-_WORK_PER_BYTE = 1_000  # where most rows are odd, and pass through Python
 _ODD_ROW_BYTES = 256
 
 
 def read_grid(text: bytes, encoding: str, delimiter: str | None, budget: Budget) -> "DelimitedGrid":
     """`text` is UTF-8, whatever `encoding` the file had."""
-    progress.report("reading", work=_WORK_PER_BYTE * len(text))
     if b"\r" in text:
         text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     if not text.endswith(b"\n"):
         text += b"\n"
     split = find_split(text, delimiter)
-    check_width(split.width)
+    admit_width(split.width)
     kind = SpacedGrid if split.delimiter == " " else DelimitedGrid
     grid = kind(text, split.delimiter, split.width, budget)
     grid.source = {"format": "text", "encoding": encoding, "delimiter": split.delimiter}

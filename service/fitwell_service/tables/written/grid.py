@@ -4,9 +4,13 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from typing import Any
 
+from fitwell_core import progress
 from fitwell_core.arrays import Integers
+from fitwell_service.tables.table import check_width
 from fitwell_service.tables.written.column import Column, spread
 from fitwell_service.tables.written.spelling import is_value
+
+_WORK_PER_COLUMN = 5e5
 
 
 class Grid(ABC):
@@ -51,3 +55,9 @@ class Grid(ABC):
 
     def describe(self, row: int) -> str:
         return f"{self.line_word} {self.lines[row]}"
+
+
+def admit_width(columns: int) -> None:
+    """Call before the columns are made, each of which takes time however short it is."""
+    check_width(columns)
+    progress.report("reading", work=_WORK_PER_COLUMN * columns)

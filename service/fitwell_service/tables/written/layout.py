@@ -5,12 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from fitwell_core import progress
 from fitwell_core.arrays import Flags, Integers
 from fitwell_core.errors import InvalidError
 from fitwell_service.schemas.files import FileOptions
-from fitwell_service.tables.table import ambiguity, check_width
-from fitwell_service.tables.written.grid import Grid
+from fitwell_service.tables.table import ambiguity
+from fitwell_service.tables.written.grid import Grid, admit_width
 from fitwell_service.tables.written.header import find_top
 from fitwell_service.tables.written.shape import Shape
 from fitwell_service.tables.written.spelling import is_word
@@ -18,7 +17,6 @@ from fitwell_service.tables.written.totals import LABEL, Totals
 
 _LONGEST_FOOTER = 1_000  # rows
 _MAX_REPORTED = 100
-_WORK_PER_COLUMN = 5e5
 
 
 class Layout:
@@ -41,8 +39,7 @@ class Layout:
         self._require_rows()
 
         width = len(self.heading) or grid.width
-        check_width(width)
-        progress.report("reading", work=_WORK_PER_COLUMN * width)
+        admit_width(width)
         self.columns = [grid.column(index, self.rows) for index in range(width)]
         self._leave_out(self._comments(), "comment")
         self._leave_out(self._repeats(self.heading) | self._repeats(self.units), "header")

@@ -19,7 +19,7 @@ from fitwell_service.tables.counting import count
 from fitwell_service.tables.encoding import to_utf8
 from fitwell_service.tables.written.column import Column, NumberColumn
 from fitwell_service.tables.written.delimiter import split_line
-from fitwell_service.tables.written.grid import Grid
+from fitwell_service.tables.written.grid import Grid, admit_width
 from fitwell_service.tables.written.spelling import evident_mark
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 pa.enable_signal_handlers(False)  # or its CSV reader would take SIGTERM from a server, and fail the request
 
 _GLANCE = 2**15  # bytes at either end
-_WORK_PER_BYTE = 20
+_WORK_PER_BYTE, _WORK_PER_HEAD_BYTE = 20, 3_000
 _NUMBERS = re.compile(
     rb"(?m)^(?:%b(,)%b(?:,%b)*+|%b([;\t|])%b(?:\2%b)*+)\r?$"
     % (*[rb" *+[-+.\d][-+.\deE]*+ *+"] * 3, *[rb" *+[-+.,\d][-+.,\deE]*+ *+"] * 3)
@@ -44,6 +44,8 @@ class NumberGrid(Grid):
         self._content, self._first, self._budget = content, first, budget
         self._delimiter = delimiter = (first[1] or first[2]).decode()
         self.width = first[0].count(delimiter.encode()) + 1
+        admit_width(self.width)
+        progress.report("reading", work=_WORK_PER_HEAD_BYTE * first.start() + _WORK_PER_BYTE * len(content))
         head, encoding = to_utf8(bytes(content[: first.start()]))
         self._head = [split_line(line, delimiter) for line in _whole_lines(head.decode(), delimiter)]
         body = content[first.start() :]
@@ -109,7 +111,6 @@ def read_numbers(content: memoryview, options: FileOptions, budget: Budget) -> N
     delimiter = (first[1] or first[2]).decode()
     if options.delimiter not in (None, delimiter) or options.decimal == delimiter:
         return None
-    progress.report("reading", work=_WORK_PER_BYTE * len(content))
     try:
         return NumberGrid(content, first, options.decimal, budget)
     except ValueError:  # as pyarrow's errors are

@@ -14,9 +14,9 @@ from fitwell_core.arrays import Floats, Integers
 from fitwell_core.errors import FitwellError, InvalidError, UnreadableError
 from fitwell_service.schemas.files import FileOptions
 from fitwell_service.tables.budget import Budget
-from fitwell_service.tables.table import Table, ambiguity, check_width, listed, quoted
+from fitwell_service.tables.table import Table, ambiguity, listed, quoted
 from fitwell_service.tables.written.column import Column, NumberColumn, spread
-from fitwell_service.tables.written.grid import Grid
+from fitwell_service.tables.written.grid import Grid, admit_width
 from fitwell_service.tables.written.grid_table import GridTable
 from fitwell_service.tables.written.spelling import is_value
 from fitwell_service.tables.written.workbook_size import CELL_BYTES, unpack_within
@@ -53,7 +53,7 @@ class SheetGrid(Grid):
         top, left = sheet.start or (0, 0)
         self.lines = np.arange(top + 1, top + 1 + len(self._cells))
         self.width = len(self._cells[0]) if self._cells else 0
-        check_width(self.width)
+        admit_width(self.width)
         for (first, column), (last, _) in merges:
             if first >= top and 0 <= column - left < self.width:
                 self._fill_down(self._cells[first - top : max(last - top + 1, 0)], column - left, budget)
