@@ -5,6 +5,7 @@ import json
 from contextlib import suppress
 from typing import Any
 
+import numpy as np
 import orjson
 import pydantic_core
 
@@ -12,6 +13,7 @@ from fitwell_core.errors import LimitError
 from fitwell_service import jobs
 from fitwell_service.operations.context import Context
 from fitwell_service.store.record import Record
+from fitwell_service.tables.json_body import split_json
 from fitwell_service.tables.json_text import parse, plain
 from fitwell_service.tables.multipart import split_multipart
 
@@ -23,8 +25,9 @@ def fit_to_save(job: jobs.Job, context: Context) -> Record:
         filename = "".join(filter(str.isprintable, given_name[:255]))
         request, data = _canonical(plain(parse(request_part))), bytes(file)
     else:
-        members, filename = plain(parse(job.body)), None
-        data, request = _canonical(members.pop("data")), _canonical(members)
+        (members, table), filename = split_json(job.body, "data"), None
+        assert table is not None  # or there would be no answer
+        request, data = _canonical(members), _canonical(table.as_sent())
     fingerprint = hashlib.sha256(request)
     fingerprint.update(data)
     fitted = parse(answer)
@@ -38,8 +41,9 @@ def _canonical(value: Any) -> bytes:
     Fingerprints that are already saved were taken of these very bytes.
     """
     with suppress(orjson.JSONEncodeError):  # it writes no integer beyond 64 bits
-        return orjson.dumps(value, option=orjson.OPT_SORT_KEYS)
+        return orjson.dumps(value, option=orjson.OPT_SORT_KEYS | orjson.OPT_SERIALIZE_NUMPY)
     try:
-        return pydantic_core.to_json(json.loads(json.dumps(value, sort_keys=True)), inf_nan_mode="null")
+        in_order = json.loads(json.dumps(value, sort_keys=True, default=np.ndarray.tolist))
+        return pydantic_core.to_json(in_order, inf_nan_mode="null")
     except (ValueError, RecursionError):  # only a column that the fit ignores can be at fault
         raise LimitError("The data nests too deeply to be saved. Leave out the columns that do.", "/data") from None

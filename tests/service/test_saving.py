@@ -22,6 +22,8 @@ def saved(unused):
     ("sent", "kept"),
     [
         ("[1e15, 1e16, 1e-5, 1e-6, -0.0, 0.10]", "[1000000000000000.0,1e+16,0.00001,1e-6,-0.0,0.1]"),
+        ("[0.10, 1e-5, 1e-6]", "[0.1,0.00001,1e-6]"),
+        ("[[0.5], 1.5]", "[[0.5],1.5]"),
         ("[NaN, Infinity, true]", "[null,null,true]"),
         ("[100000000000000000001, NaN, 1e16]", "[100000000000000000001,null,1e+16]"),
         ('[{"\\u00e9": "\\/\\u001F", "Z": 1}]', '[{"Z":1,"é":"/\\u001f"}]'),
@@ -31,6 +33,11 @@ def test_the_bytes_behind_a_fingerprint(sent, kept):
     record, data = saved(sent), f'{{"a":{kept},"x":[0,1,2],"y":[1,2.0,4.0]}}'.encode()
     assert (record.request, record.data) == (REQUEST, data)
     assert record.fingerprint == hashlib.sha256(REQUEST + data).hexdigest()
+
+
+def test_rows_stay_rows():
+    body = b'{"data": [{"y": 1, "x": 0.5}, {"x": 1, "y": 2.0}], "model": {"kind": "polynomial", "degree": 1}}'
+    assert fit_to_save(Job("fit", body), Context()).data == b'[{"x":0.5,"y":1},{"x":1,"y":2.0}]'
 
 
 @pytest.mark.parametrize("depth", [300, 1000])

@@ -16,7 +16,7 @@ from fitwell_service.tables.table import Table
 _OBJECT = (simdjson.Object, dict)
 
 
-def split_json(body: bytes, field: str) -> tuple[dict[str, Any], Table | None]:
+def split_json(body: bytes, field: str) -> tuple[dict[str, Any], JsonTable | None]:
     """The request without `field`, and the table that `field` holds, if any."""
     document = parse(body)
     if not isinstance(document, _OBJECT):
@@ -40,7 +40,7 @@ def read_json_file(text: bytes) -> Table:
     return table
 
 
-def _table_of(data: Any, body: bytes, field: str, others: dict[str, Any] | None) -> Table:
+def _table_of(data: Any, body: bytes, field: str, others: dict[str, Any] | None) -> JsonTable:
     """The table in `data`. That is the parsed `body` or, if it has `others` beside it, its member `field`."""
     if isinstance(data, simdjson.Object):
         columns = members_of(data, field)

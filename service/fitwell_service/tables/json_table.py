@@ -17,6 +17,7 @@ import simdjson
 from fitwell_core import progress
 from fitwell_core.arrays import Floats
 from fitwell_core.errors import InvalidError, pointer_to
+from fitwell_service.tables.json_text import plain
 from fitwell_service.tables.table import INFINITE, Keys, Table, keys_of, keys_of_integers, quoted
 
 _WIDEST_EVEN_ROW = 32  # simdjson finds a name by a linear search
@@ -34,6 +35,10 @@ class JsonTable(Table):
 
     @abstractmethod
     def cells(self, name: str) -> list[Any]: ...
+
+    @abstractmethod
+    def as_sent(self) -> Any:
+        """The JSON value, in which a column of numbers may be a numpy array."""
 
     def candidates(self) -> list[str]:
         if not self.is_file:
@@ -101,6 +106,14 @@ class JsonColumns(JsonTable):
         values = self._packed(name, "i", np.int64)
         return super().keys(name) if values is None else keys_of_integers(values)
 
+    def as_sent(self) -> Any:
+        def column(name: str) -> Any:
+            values = self._packed(name, "d", np.float64)
+            is_exact = values is not None and (values != np.trunc(values)).all()  # or 1 would become 1.0
+            return values if is_exact else plain(self._columns[name])
+
+        return {name: column(name) for name in self.names}
+
     def _packed(self, name: str, kind: Any, dtype: type) -> Floats | None:
         """The column as an array, if every value is of one kind."""
         column: Any = self._columns[name]
@@ -127,12 +140,17 @@ class JsonRows(JsonTable):
         progress.report("reading")  # few bytes can make many rows of many columns
         return [row.get(name) for row in self._rows]
 
+    def as_sent(self) -> Any:
+        return self._rows
+
     def pointer(self, name: str, row: int) -> str:
         return pointer_to(self.field, row, name)
 
 
 class EvenRows(JsonColumns):
     """Rows that all have the same names, as most do. No dict is made of each."""
+
+    _rows: Any
 
     @classmethod
     def of(cls, rows: Any, most_members: int, field: str) -> "EvenRows | None":
@@ -145,8 +163,11 @@ class EvenRows(JsonColumns):
         except (KeyError, TypeError):
             return None
         table = cls({name: cells[place :: len(names)] for place, name in enumerate(names)}, field)
-        table.members = most_members
+        table.members, table._rows = most_members, rows
         return table
+
+    def as_sent(self) -> Any:
+        return plain(self._rows)
 
     def pointer(self, name: str, row: int) -> str:
         return pointer_to(self.field, row, name)
