@@ -171,6 +171,21 @@ def test_a_terminal_shows_progress_and_ctrl_c_ends_it_quietly():
     os.close(screen)
 
 
+@pytest.mark.parametrize(
+    ("line", "unused"),
+    [
+        ("data.csv", {"pandas", "pyarrow.compute", "tqdm"}),
+        ("data.csv --plot p.svg -o o.parquet", {"pandas"}),
+        ("groups.csv --group-by id -o o.csv", {"pandas"}),
+    ],
+)
+def test_a_fit_loads_no_library_in_vain(line, unused):
+    script = "import sys\nfrom fitwell_service.cli import main\nassert not main()\nprint(*sys.modules)"
+    command = [sys.executable, "-c", script, "fit", "--degree", "1", *line.split()]
+    loaded = subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()
+    assert "pyarrow" in loaded and not unused & set(loaded)
+
+
 def test_help_loads_no_library():
     script = "import sys\nfrom fitwell_service.cli import main\ntry: main(['fit', '-h'])\nfinally: print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
