@@ -1,7 +1,7 @@
 """A job is bytes in and bytes out, so that it can run in any process: parse, operate, encode."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,14 +15,15 @@ from fitwell_service.operations.compare import compare
 from fitwell_service.operations.context import Answer, Context
 from fitwell_service.operations.expand import expand
 from fitwell_service.operations.fit import fit
-from fitwell_service.operations.groups import flat_table, groups
+from fitwell_service.operations.flat import table_of_groups
+from fitwell_service.operations.groups import groups
 from fitwell_service.operations.plot import plot
 from fitwell_service.schemas import requests
 from fitwell_service.schemas.base import Schema, validate
 from fitwell_service.schemas.files import FileOptions
 from fitwell_service.tables.files import read_file
 from fitwell_service.tables.json_body import split_json
-from fitwell_service.tables.multipart import split_multipart
+from fitwell_service.tables.multipart import Upload, is_multipart, split_multipart
 from fitwell_service.tables.table import Table
 
 JSON = "application/json"
@@ -35,16 +36,18 @@ TABLE_TYPES = {
 }
 
 
-@dataclass(frozen=True)
-class Job:
+class Job(NamedTuple):
     operation: str
     body: bytes
     content_type: str = JSON
-    options: Mapping[str, str] = field(default_factory=dict)  # the Accept header and the query
+    options: Mapping[str, str] = MappingProxyType({})  # the Accept header and the query
 
-    @property
-    def is_multipart(self) -> bool:
-        return self.content_type.lower().startswith("multipart/form-data")
+
+class Parsed(NamedTuple):
+    request: Any  # of the operation's schema
+    table: Table | None
+    document: dict[str, Any]  # the request as it was sent, without its table
+    upload: Upload | None
 
 
 class Reply(NamedTuple):
@@ -59,7 +62,25 @@ class Operation(NamedTuple):
 
 
 def run(job: Job, context: Context) -> Reply:
-    request, table = parse(job, context.limits)
+    return perform(job, parse(job, context.limits), context)
+
+
+def parse(job: Job, limits: Limits) -> Parsed:
+    schema, table_field, _ = OPERATIONS[job.operation]
+    is_upload = table_field == "data" and is_multipart(job.content_type)
+    body, upload = split_multipart(job.body, job.content_type) if is_upload else (job.body, None)
+    document, table = split_json(body, table_field)
+    if upload and table is not None:
+        raise InvalidError("The data is both in part `request` and in part `data`. Send it once.", "/data")
+    # The table is checked column by column as it is read, so the schema sees an empty one.
+    request: Any = validate(schema, document | {table_field: {}} if upload or table is not None else document)
+    if upload:
+        return Parsed(request, read_file(*upload, request.file or FileOptions(), limits), document, upload)
+    return Parsed(request, table, document, None)
+
+
+def perform(job: Job, parsed: Parsed, context: Context) -> Reply:
+    request, table, _, _ = parsed
     try:
         return OPERATIONS[job.operation].perform(request, table, context, job.options)
     except FitwellError as error:
@@ -67,18 +88,6 @@ def run(job: Job, context: Context) -> Reply:
             # How it was read may be the cause. Group labels are data, which an error never echoes.
             error.extras["file"] = {key: value for key, value in table.reading.items() if key != "similar_labels"}
         raise
-
-
-def parse(job: Job, limits: Limits) -> tuple[Any, Table | None]:
-    schema, table_field, _ = OPERATIONS[job.operation]
-    is_upload = table_field == "data" and job.is_multipart
-    body, content, filename = split_multipart(job.body, job.content_type) if is_upload else (job.body, b"", "")
-    document, table = split_json(body, table_field)
-    if is_upload and table is not None:
-        raise InvalidError("The data is both in part `request` and in part `data`. Send it once.", "/data")
-    # The table is checked column by column as it is read, so the schema sees an empty one.
-    request: Any = validate(schema, document | {table_field: {}} if is_upload or table is not None else document)
-    return request, read_file(content, filename, request.file or FileOptions(), limits) if is_upload else table
 
 
 def encode(answer: Any) -> bytes:
@@ -96,7 +105,7 @@ def _groups(request: requests.GroupsRequest, table: Table, context: Context, opt
         return Reply(encode(answer))
     from fitwell_service.tables.output import write_table  # pyarrow loads slowly, and JSON does not need it
 
-    return Reply(write_table(flat_table(answer), TABLE_TYPES[media_type]), media_type)
+    return Reply(write_table(table_of_groups(answer), TABLE_TYPES[media_type]), media_type)
 
 
 def _plot(request: requests.FitRequest, table: Table, context: Context, options: Mapping[str, str]) -> Reply:

@@ -13,21 +13,18 @@ from fitwell_core.errors import LimitError
 from fitwell_service import jobs
 from fitwell_service.operations.context import Context
 from fitwell_service.store.record import Record
-from fitwell_service.tables.json_body import split_json
+from fitwell_service.tables.json_table import JsonTable
 from fitwell_service.tables.json_text import parse, plain
-from fitwell_service.tables.multipart import split_multipart
 
 
 def fit_to_save(job: jobs.Job, context: Context) -> Record:
-    answer = jobs.run(job, context).body
-    if job.is_multipart:
-        request_part, file, given_name = split_multipart(job.body, job.content_type)
-        filename = "".join(filter(str.isprintable, given_name[:255]))
-        request, data = _canonical(plain(parse(request_part))), bytes(file)
+    parsed = jobs.parse(job, context.limits)
+    answer, request = jobs.perform(job, parsed, context).body, _canonical(parsed.document)
+    if parsed.upload:
+        filename, data = "".join(filter(str.isprintable, parsed.upload.filename[:255])), bytes(parsed.upload.content)
     else:
-        (members, table), filename = split_json(job.body, "data"), None
-        assert table is not None  # or there would be no answer
-        request, data = _canonical(members), _canonical(table.as_sent())
+        assert isinstance(parsed.table, JsonTable)
+        filename, data = None, _canonical(parsed.table.as_sent())
     fingerprint = hashlib.sha256(request)
     fingerprint.update(data)
     fitted = parse(answer)

@@ -17,6 +17,7 @@ from uvicorn.supervisors import Multiprocess
 from fitwell_service import logs
 from fitwell_service.processes import follow_parent
 from fitwell_service.settings import Settings
+from fitwell_service.without_pandas import keep_pandas_out
 
 # Libraries read these as they load, so they are set here for the workers to start with.
 _TUNING = {
@@ -85,6 +86,7 @@ def serve(host: str | None = None, port: int | None = None, workers: int | None 
 def create_worker() -> ASGIApp:
     """What each of uvicorn's worker processes starts with."""
     follow_parent(then=signal.SIGTERM)
+    keep_pandas_out()
     _start_fork_server()  # it makes its imports while this process makes its own
     from fitwell_service.app import create_app
 

@@ -6,13 +6,14 @@ import numpy as np
 
 from fitwell_core import linalg
 from fitwell_core.arrays import Flags, Floats, any_of, as_column, per_member
-from fitwell_core.diagnostics.finding import Finding, RowNamer, listing
+from fitwell_core.diagnostics.finding import Finding, RowNamer
 from fitwell_core.diagnostics.sample import Sample
 from fitwell_core.formula.model import Formula
 from fitwell_core.polynomial.model import RAW_FORM_ERROR, Polynomial
 from fitwell_core.rank import unit_errors
 from fitwell_core.result import Fit
 from fitwell_core.solvers.solution import Outcome
+from fitwell_core.wording import listing
 
 
 def not_converged(fit: Fit, _: Sample) -> Finding:

@@ -6,12 +6,13 @@ import numpy as np
 from scipy import special
 
 from fitwell_core.arrays import Flags, Floats, Integers, as_column, by_member, per_member
-from fitwell_core.diagnostics.finding import FALSE_ALARM, Finding, RowNamer, listing
+from fitwell_core.diagnostics.finding import FALSE_ALARM, Finding, RowNamer
 from fitwell_core.diagnostics.sample import Sample
 from fitwell_core.distributions import critical_t, tabulated
 from fitwell_core.order import in_order, ranks, rearranged
 from fitwell_core.polynomial.model import Polynomial
 from fitwell_core.result import Fit
+from fitwell_core.wording import listing
 
 MOST_INPUTS = 8  # along which residuals are examined
 

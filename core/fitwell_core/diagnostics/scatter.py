@@ -4,13 +4,14 @@ import numpy as np
 from scipy import special
 
 from fitwell_core.arrays import Floats, any_of, as_array, per_member
-from fitwell_core.diagnostics.finding import FALSE_ALARM, MOST_NAMED, Finding, RowNamer, listing
+from fitwell_core.diagnostics.finding import FALSE_ALARM, Finding, RowNamer
 from fitwell_core.diagnostics.sample import Sample
 from fitwell_core.distributions import critical_t, tabulated
 from fitwell_core.order import MAD_TO_SD, median
 from fitwell_core.polynomial.model import Polynomial
 from fitwell_core.residuals import measure, rows_beyond
 from fitwell_core.result import Fit
+from fitwell_core.wording import MOST_NAMED, listing
 
 MAD_EFFICIENCY = 0.37  # a median of n sizes knows the noise as well as the mean square of 0.37·n
 

@@ -10,10 +10,10 @@ from fitwell_core.errors import InvalidError
 from fitwell_core.formula.functions import ALIASES, FUNCTIONS
 from fitwell_core.formula.parse import POINTER, parse
 from fitwell_core.formula.tree import Binary, Call, Parameter, walk
+from fitwell_core.wording import listed
 
 # Functions whose names are everyday names for parameters too.
 _ALSO_PARAMETERS = {"gamma", "min", "max"}
-_MOST_LISTED = 12
 
 
 class Roles(NamedTuple):
@@ -28,10 +28,10 @@ class _Usage(NamedTuple):
     functions: frozenset[str]  # likewise
 
 
-def assign_roles(text: str, columns: Sequence[str], inputs: Sequence[str] | None, listed: Collection[str]) -> Roles:
-    """`listed` are the names that the caller has declared to be parameters."""
+def assign_roles(text: str, columns: Sequence[str], inputs: Sequence[str] | None, declared: Collection[str]) -> Roles:
+    """`declared` are the names that the caller has listed as parameters."""
     statement, usage = parse(text), _usage(text)
-    unsettled = [name for name in usage.names if name not in listed]
+    unsettled = [name for name in usage.names if name not in declared]
     if statement.response in unsettled:
         raise InvalidError(
             f"The response '{statement.response}' stands on both sides of the formula. Solve the formula for it.",
@@ -42,18 +42,18 @@ def assign_roles(text: str, columns: Sequence[str], inputs: Sequence[str] | None
     else:
         bound = tuple(name for name in dict.fromkeys(inputs) if name in unsettled)
     variables = bound or ("x",)
-    if not bound and "x" in listed:
+    if not bound and "x" in declared:
         raise InvalidError(
             "x is the model's input, so it cannot be a parameter. Remove it, or name the input by its column.",
             "/model/parameters/x",
         )
     parameters = tuple(
-        name for name in usage.names if name in listed or not (name in variables or name in usage.constants)
+        name for name in usage.names if name in declared or not (name in variables or name in usage.constants)
     )
     # With `inputs` the caller has said which columns count, so only one that the formula leaves out is in doubt.
     lookalikes = columns if inputs is None else [name for name in inputs if name not in bound]
     for name in parameters:
-        if name in listed:
+        if name in declared:
             continue
         if name in statement.quoted:
             raise InvalidError(_no_such_column(name, columns if inputs is None else inputs), POINTER)
@@ -61,7 +61,7 @@ def assign_roles(text: str, columns: Sequence[str], inputs: Sequence[str] | None
             raise InvalidError(f"{name} is a function: write {name}(...), or list it in `parameters`.", POINTER)
         if bound or "x" not in unsettled:
             _refuse_lookalike(name, lookalikes)
-    if bound and inputs is None and "x" in parameters and "x" not in listed:
+    if bound and inputs is None and "x" in parameters and "x" not in declared:
         raise InvalidError(
             f"The formula names the column '{bound[0]}', so x is not its input, and no column is called x. Write the "
             f"input's name in place of x, or list in `parameters` whichever of '{bound[0]}' and x is a parameter.",
@@ -69,7 +69,7 @@ def assign_roles(text: str, columns: Sequence[str], inputs: Sequence[str] | None
         )
     if not bound and "x" not in usage.names and len(parameters) > 1:
         raise InvalidError(
-            f"The formula has no input. Write x, or name a column: {_list(columns if inputs is None else inputs)}.",
+            f"The formula has no input. Write x, or name a column: {listed(columns if inputs is None else inputs)}.",
             POINTER,
         )
     return Roles(variables, parameters, bool(bound))
@@ -103,9 +103,5 @@ def _refuse_lookalike(name: str, columns: Sequence[str]) -> None:
 
 def _no_such_column(name: str, columns: Sequence[str]) -> str:
     nearest = get_close_matches(name[:100], [column for column in columns[:1000] if len(column) < 200], 1)
-    hint = f"Did you mean '{nearest[0]}'?" if nearest else f"The columns are {_list(columns)}."
+    hint = f"Did you mean '{nearest[0]}'?" if nearest else f"The columns are {listed(columns)}."
     return f"Backticks quote a column, and '{name}' is not one that can be an input. {hint}"
-
-
-def _list(columns: Sequence[str]) -> str:
-    return ", ".join(f"'{column}'" for column in columns[:_MOST_LISTED]) + ", ..." * (len(columns) > _MOST_LISTED)

@@ -9,6 +9,7 @@ from argparse import Namespace
 from collections.abc import Sequence
 
 from fitwell_service.cli.arguments import parse_arguments
+from fitwell_service.without_pandas import keep_pandas_out
 
 _INTERRUPTED, _BROKEN_PIPE = 130, 141  # as a shell reports those signals
 
@@ -38,15 +39,7 @@ def _prepare_short_run(arguments: Namespace) -> None:
     gc.set_threshold(1_000_000)  # imports make many objects and no garbage
     atexit.register(gc.freeze)  # nor need they be collected at the end
     if not getattr(arguments, "scheduler", None):  # Dask compares its packages with the cluster's
-        sys.meta_path.insert(0, _WithoutPandas())
-
-
-class _WithoutPandas:
-    """pyarrow imports pandas wherever that is installed, which takes 0.1 s, and does as well without it."""
-
-    def find_spec(self, name: str, *_: object, **__: object) -> None:
-        if name == "pandas":
-            raise ModuleNotFoundError("The command has no use for pandas.", name=name)
+        keep_pandas_out()
 
 
 def _run(arguments: Namespace) -> int:

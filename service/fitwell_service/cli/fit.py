@@ -4,7 +4,6 @@ import math
 import sys
 from argparse import Namespace
 from pathlib import Path
-from typing import Any
 
 from fitwell_core.errors import FitwellError, InvalidError
 from fitwell_service import jobs
@@ -18,7 +17,8 @@ from fitwell_service.cli.writing import write_whole
 from fitwell_service.limits import Limits
 from fitwell_service.operations.context import Answer, Context
 from fitwell_service.operations.fit import prepare
-from fitwell_service.operations.groups import flat_table, groups
+from fitwell_service.operations.flat import table_of_coefficients, table_of_groups
+from fitwell_service.operations.groups import groups
 from fitwell_service.schemas.files import FileOptions
 from fitwell_service.schemas.requests import FitRequest, GroupsRequest
 from fitwell_service.tables.files import read_file
@@ -84,11 +84,7 @@ def _encoded(answer: Answer, kind: str) -> bytes:
         return jobs.encode(answer) + b"\n"
     from fitwell_service.tables.output import write_table
 
-    return write_table(flat_table(answer) if "groups" in answer else _coefficient_table(answer), kind)
-
-
-def _coefficient_table(answer: Answer) -> dict[str, Any]:
-    return {field: [entry[field] for entry in answer["coefficients"]] for field in answer["coefficients"][0]}
+    return write_table(table_of_groups(answer) if "groups" in answer else table_of_coefficients(answer), kind)
 
 
 def _refuse(first: str, *others: str) -> int:

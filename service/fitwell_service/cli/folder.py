@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 
 from fitwell_core.errors import InvalidError
+from fitwell_core.wording import listed
 from fitwell_service.cli.arguments import kind_of
 from fitwell_service.cli.request import build_request, file_options, stored_request
 from fitwell_service.cli.single import answer_and_image
@@ -15,10 +16,9 @@ from fitwell_service.folders.folder import Folder
 from fitwell_service.folders.groups import groups
 from fitwell_service.folders.rows import load
 from fitwell_service.operations.context import Answer, Context
-from fitwell_service.operations.groups import key_columns
+from fitwell_service.operations.grouping import key_columns
 from fitwell_service.operations.plan import make_plan
 from fitwell_service.schemas.requests import FitRequest, GroupsRequest
-from fitwell_service.tables.table import listed
 
 
 def fit_folder(arguments: Namespace, context: Context) -> tuple[FitRequest, Answer, bytes | None]:
@@ -43,7 +43,7 @@ def _executor(address: str | None) -> AbstractContextManager[Executor]:
     try:
         from fitwell_service.folders.cluster import Cluster
     except ImportError:
-        raise InvalidError('--scheduler needs Dask. In fitwell\'s checkout, run: pip install ".[dask]"') from None
+        raise InvalidError('--scheduler needs Dask. In fitwell\'s checkout, run: pip install -e ".[dask]"') from None
     return Cluster(address)
 
 

@@ -18,6 +18,8 @@ from fitwell_service.jobs import Job
 from fitwell_service.operations.context import Context
 from fitwell_service.problems import Problem
 from fitwell_service.store import fits
+from fitwell_service.tables.files import needs_isolation
+from fitwell_service.tables.multipart import is_multipart
 
 SHORT_BYTES = 4 * 2**20
 SHORT_SECONDS = 1.0
@@ -54,8 +56,7 @@ class Visit:
     async def run(self, function: Callable[[Job, Context], Result], operation: str, **options: str) -> Result:
         """Read the body, and run `function` on it as a job."""
         content_type = self._request.headers.get("content-type", "")
-        # A small file may unpack to a large table, and neither reading it nor drawing can be interrupted.
-        self._may_be_instant = operation != "plot" and "multipart/" not in content_type.lower()
+        self._may_be_instant = operation != "plot"  # drawing cannot be interrupted
         await self._read_body()
         task = Task(function, operation, content_type, options, self._worker.limits)
         while True:
@@ -120,8 +121,10 @@ class Visit:
     async def _run(self, task: Task[Result]) -> Result:
         worker = self._worker
         if self._ticket.lane is worker.instant_lane:
-            with suppress(instant.NotInstant):
-                return await worker.instant.run(task, b"".join(self._chunks))
+            body = b"".join(self._chunks)
+            if not (is_multipart(task.content_type) and needs_isolation(body)):
+                with suppress(instant.NotInstant):
+                    return await worker.instant.run(task, body)
             self._ticket.move(worker.short_lane, self._size)
         return await self._while_connected(self._run_in_child(task))
 

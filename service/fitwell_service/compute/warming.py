@@ -2,11 +2,16 @@
 
 import gc
 
+import fitwell_service.tables.ipc  # noqa: F401
 from fitwell_service import jobs
+from fitwell_service.limits import Limits
 from fitwell_service.operations.context import Context
+from fitwell_service.schemas.files import FileOptions
+from fitwell_service.tables.files import read_file
 
 _DATA = {"x": [0, 1, 2, 3], "y": [1.0, 2.1, 3.9, 8.2]}
 _MODELS = [{"kind": "polynomial", "degree": 1}, {"kind": "formula", "formula": "a*exp(b*x)"}]
+_FILE = b"well,day,y\nA,2024-01-30,1.5\nB,2024-01-31,2.5\n"
 
 
 def warm_up() -> None:
@@ -15,3 +20,10 @@ def warm_up() -> None:
         jobs.run(jobs.Job("fit", jobs.encode({"data": _DATA, "model": model})), Context())
     gc.freeze()  # a full collection would otherwise walk every module, for tens of milliseconds
     gc.set_threshold(20_000)  # a table's rows and an answer's roots are many objects, and no garbage
+
+
+def warm_up_readers() -> None:
+    """Reading starts pyarrow's threads, so this is not for a process that forks."""
+    table = read_file(_FILE, "", FileOptions(), Limits())
+    for name in table.candidates():
+        table.numbers(name)

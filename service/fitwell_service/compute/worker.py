@@ -5,7 +5,7 @@ from itertools import count
 from fitwell_service.compute.instant import InstantRunner
 from fitwell_service.compute.lanes import Lane
 from fitwell_service.compute.pool import Pool
-from fitwell_service.compute.warming import warm_up
+from fitwell_service.compute.warming import warm_up, warm_up_readers
 from fitwell_service.settings import Settings
 from fitwell_service.store.database import Database
 
@@ -26,6 +26,7 @@ class Worker:
         self._answers = count(1)
 
     async def start(self) -> None:
+        warm_up_readers()
         warm_up()
         await self.pool.start()
 

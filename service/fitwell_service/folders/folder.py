@@ -9,12 +9,13 @@ from typing import Any
 import pyarrow as pa
 
 from fitwell_core.errors import InvalidError, pointer_to
+from fitwell_core.wording import quoted
 from fitwell_service.folders import files, listing
 from fitwell_service.folders.chunks import ArrowTable, Span, Task, describe_row
 from fitwell_service.folders.executor import Executor
 from fitwell_service.folders.files import File
 from fitwell_service.schemas.files import FileOptions
-from fitwell_service.tables.table import Table, quoted
+from fitwell_service.tables.table import Table
 
 # A task is long enough to hide the cost of sending it, and short enough that few workers wait for the last.
 LEAST_TASK_ROWS, MOST_TASK_ROWS, FAIR_TASKS = 2**18, 2**24, 64

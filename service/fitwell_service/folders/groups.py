@@ -9,16 +9,17 @@ import pyarrow as pa
 
 from fitwell_core.arrays import Floats, Integers
 from fitwell_core.errors import InvalidError, pointer_to
+from fitwell_core.wording import quoted
 from fitwell_service.folders.chunks import ArrowTable, Chunk, Task, chunks_of
 from fitwell_service.folders.folder import Folder
 from fitwell_service.folders.joining import Share, joined
 from fitwell_service.folders.survey import Reader, survey
 from fitwell_service.operations.context import Answer, Context
 from fitwell_service.operations.dataset import Columns
-from fitwell_service.operations.groups import first_rows, fit_groups, group_rows
+from fitwell_service.operations.grouping import first_rows, group_rows
+from fitwell_service.operations.groups import fit_groups
 from fitwell_service.operations.plan import Plan
 from fitwell_service.schemas.requests import GroupsRequest
-from fitwell_service.tables.table import quoted
 
 BUCKET_ROWS = 2**19  # a task, and so on average a bucket, has from this many rows to twice as many
 # Enough buckets that all workers stay busy to the end, however few the rows.

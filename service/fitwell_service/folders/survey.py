@@ -8,12 +8,12 @@ import numpy as np
 import pyarrow as pa
 
 from fitwell_core.errors import InvalidError, pointer_to
+from fitwell_core.wording import quoted
 from fitwell_service.folders.chunks import Chunk, Task, chunks_of
 from fitwell_service.folders.folder import Folder
 from fitwell_service.operations import dates
 from fitwell_service.operations.dataset import Columns, read_columns
 from fitwell_service.schemas.files import FileOptions
-from fitwell_service.tables.table import quoted
 
 _CHOICES = {
     "kind": "kind, numbers or dates,",

@@ -11,13 +11,14 @@ from fitwell_core.polynomial.terms import count_terms
 from fitwell_core.record import to_record
 from fitwell_core.selection import akaike_weights
 from fitwell_core.summary import summarise
+from fitwell_core.wording import listed
 from fitwell_service.operations.context import Answer, Context
 from fitwell_service.operations.dataset import Dataset, file_part, load, read_columns
 from fitwell_service.operations.fit import solve
 from fitwell_service.operations.plan import Plan, make_plan
 from fitwell_service.schemas.models import ModelSpec, PolynomialModel, PresetModel
 from fitwell_service.schemas.requests import CompareRequest
-from fitwell_service.tables.table import Table, listed
+from fitwell_service.tables.table import Table
 
 DEFAULT_DEGREES = (1, 2, 3, 4)
 MOST_DEFAULT_TERMS = 100

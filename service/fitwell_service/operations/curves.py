@@ -11,12 +11,13 @@ from fitwell_core.curve import Curve
 from fitwell_core.errors import InvalidError, pointer_to
 from fitwell_core.formula import export as exporter
 from fitwell_core.record import from_record
+from fitwell_core.wording import listed, quoted
 from fitwell_service.operations.context import Answer, Context
 from fitwell_service.operations.dataset import read_columns
 from fitwell_service.operations.dates import coordinate, from_days
 from fitwell_service.operations.grid import CELLS_A_POINT, axis_specs, extrapolation, on_grid, with_bands
 from fitwell_service.schemas.requests import CurveSource, ExportRequest, InvertRequest, PredictRequest, Span
-from fitwell_service.tables.table import Table, listed, quoted
+from fitwell_service.tables.table import Table
 
 
 def predict(request: PredictRequest, at: Table | None, context: Context) -> Answer:

@@ -6,14 +6,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fitwell_core.arrays import Flags, Floats, Integers
-from fitwell_core.diagnostics.finding import MOST_NAMED, RowNamer, listing
+from fitwell_core.diagnostics.finding import RowNamer
 from fitwell_core.errors import InvalidError, pointer_to
 from fitwell_core.rows import ArrayRows, Block, Rows
 from fitwell_core.weighting import SIGMA_POWER, WEIGHT_POWER, Weighting
+from fitwell_core.wording import MOST_NAMED, listing, quoted
 from fitwell_service.operations import dates
 from fitwell_service.operations.context import Answer
 from fitwell_service.operations.plan import Plan
-from fitwell_service.tables.table import Table, quoted
+from fitwell_service.tables.table import Table
 
 MOST_DROPPED_LISTED = 1000
 

@@ -6,12 +6,11 @@ import numpy as np
 
 from fitwell_core.arrays import Flags, Floats
 from fitwell_core.curve import Curve, Prediction
-from fitwell_core.diagnostics.finding import listing
 from fitwell_core.errors import InvalidError, pointer_to
+from fitwell_core.wording import listed, listing, quoted
 from fitwell_service.operations.context import Answer, Context
 from fitwell_service.operations.dates import coordinate, from_days
 from fitwell_service.schemas.requests import AxisRange, AxisSpec, GridSpec
-from fitwell_service.tables.table import listed, quoted
 
 CELLS_A_POINT = 6
 _WHOLE_RANGE = AxisRange()

@@ -1,8 +1,7 @@
 """Fit one model to each group of rows."""
 
-import json
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -20,19 +19,14 @@ from fitwell_core.solvers.solution import Outcome
 from fitwell_core.statistics import Estimates, Statistics
 from fitwell_service.operations import dataset
 from fitwell_service.operations.context import Answer, Context
+from fitwell_service.operations.grouping import Grouping, group_rows, key_columns
 from fitwell_service.operations.plan import Plan, make_plan
-from fitwell_service.operations.roles import named_columns
 from fitwell_service.schemas.requests import GroupsRequest
-from fitwell_service.tables.table import Table, keys_of_integers
+from fitwell_service.tables.table import Table
 
 _WARNINGS = ("rows_dropped", *(check.__name__ for check in CHECKS))
 _COUNTS = ("rows", "rank", "dof")
 _CODES = np.array([outcome.name.lower() for outcome in Outcome], object)
-
-
-class Grouping(NamedTuple):
-    group_of_row: Integers  # groups are numbered by first appearance
-    labels: dict[str, list[Any]]  # each key column's value for each group
 
 
 def groups(request: GroupsRequest, table: Table, context: Context) -> Answer:
@@ -41,12 +35,6 @@ def groups(request: GroupsRequest, table: Table, context: Context) -> Answer:
     columns = dataset.read_columns(table, plan.columns)
     answer = fit_groups(request, plan, group_rows(table, keys, {plan.response: columns.length}), columns, context)
     return answer | dataset.file_part(table.reading)
-
-
-def key_columns(request: GroupsRequest, table: Table) -> tuple[str, ...]:
-    if isinstance(request.group_by, str):
-        return (table.resolve(request.group_by, "/group_by"),)
-    return named_columns(table, request.group_by, "group_by")
 
 
 def fit_groups(
@@ -72,31 +60,6 @@ def fit_groups(
 
     head = {"response": plan.response, "inputs": plan.inputs, "groups": labels, "origins": columns.origins}
     return head | results.answer()
-
-
-def flat_table(answer: Answer) -> dict[str, Any]:
-    """The answer as columns, one row a group."""
-    columns = [
-        *answer["groups"].items(),
-        ("status", answer["status"]),
-        ("warnings", [" ".join(codes) for codes in answer["warnings"]]),
-        *([("degree", answer["degree"])] if "degree" in answer else []),
-        *(
-            (coefficient["name"] + ("" if field == "value" else f"_{field}"), coefficient[field])
-            for coefficient in answer["coefficients"]
-            for field in Estimates._fields
-        ),
-        *((name, answer["statistics"][name]) for name in Statistics._fields),
-        ("iterations", answer["convergence"]["iterations"]),
-    ]
-    if "curves" in answer:
-        columns.append(("curve", [curve and json.dumps(curve) for curve in answer["curves"]]))
-    table: dict[str, Any] = {}
-    for name, values in columns:
-        while name in table:  # a key or a parameter may be called "status" or "rank"
-            name += "_"
-        table[name] = values
-    return table
 
 
 class _Results:
@@ -161,24 +124,6 @@ class _Results:
             },
             **extra,
         }
-
-
-def group_rows(table: Table, keys: tuple[str, ...], lengths: dict[str, int]) -> Grouping:
-    """`lengths` are those of other columns, which the keys must match."""
-    columns = {key: table.keys(key) for key in keys}
-    dataset.common_length(table, lengths | {key: len(codes) for key, (codes, _) in columns.items()})
-    (group_of_row, first_labels), *others = columns.values()
-    if not others:
-        return Grouping(group_of_row, {keys[0]: first_labels})
-    for codes, labels in others:
-        group_of_row = keys_of_integers(group_of_row.astype(np.int64) * len(labels) + codes)[0]
-    firsts = first_rows(group_of_row)
-    by_key = {key: [labels[code] for code in codes[firsts]] for key, (codes, labels) in columns.items()}
-    return Grouping(group_of_row, by_key)
-
-
-def first_rows(group_of_row: Integers) -> Integers:
-    return np.flatnonzero(np.diff(np.maximum.accumulate(group_of_row), prepend=-1))
 
 
 def _check_size(request: GroupsRequest, plan: Plan, count: int, length: int, context: Context) -> None:

@@ -14,12 +14,13 @@ from fitwell_core.polynomial.terms import MOST_POWER, Terms, chosen, count_terms
 from fitwell_core.selection import HIGHEST_DEGREE, AutoDegree, Shape
 from fitwell_core.solvers.solution import SolverOptions
 from fitwell_core.weighting import Weighting
+from fitwell_core.wording import listed, quoted
 from fitwell_service.limits import Limits
 from fitwell_service.operations import roles
 from fitwell_service.operations.context import Context
 from fitwell_service.schemas.models import FormulaModel, ModelSpec, PolynomialModel, PresetModel
 from fitwell_service.schemas.requests import FittingRequest
-from fitwell_service.tables.table import Table, listed, quoted
+from fitwell_service.tables.table import Table
 
 
 class Plan(NamedTuple):

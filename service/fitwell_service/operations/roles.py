@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 from fitwell_core.errors import InvalidError, pointer_to
 from fitwell_core.weighting import RULES, SIGMA_POWER, WEIGHT_POWER, Weighting
+from fitwell_core.wording import listed, quoted
 from fitwell_service.schemas.requests import FittingRequest
-from fitwell_service.tables.table import Table, listed, quoted
+from fitwell_service.tables.table import Table
 
 
 def named_columns(table: Table, names: Sequence[str], field: str) -> tuple[str, ...]:

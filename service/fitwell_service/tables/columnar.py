@@ -14,9 +14,10 @@ from pyarrow import types
 from fitwell_core import progress
 from fitwell_core.arrays import Floats
 from fitwell_core.errors import InvalidError, UnreadableError, pointer_to
+from fitwell_core.wording import quoted
 from fitwell_service.schemas.files import FileOptions
 from fitwell_service.tables.budget import Budget
-from fitwell_service.tables.table import Keys, Table, keys_of, keys_of_integers, quoted, unique_names
+from fitwell_service.tables.table import Keys, Table, keys_of, keys_of_integers, unique_names
 from fitwell_service.tables.written.reader import ColumnReader
 from fitwell_service.tables.written.strings import STRING, to_numpy
 from fitwell_service.tables.written.text_column import TextColumn

@@ -12,6 +12,7 @@ from fitwell_service.tables.json_body import read_json_file
 from fitwell_service.tables.table import Table
 
 _WORK_PER_BYTE = 2_000  # of a text whose every line passes through Python
+_ZIP, _PARQUET = b"PK\x03\x04", b"PAR1"
 _JSON = re.compile(rb'\s*(\{\s*["}]|\[\s*[\[\]{])')
 _OTHER_FORMATS = {
     b"\xd0\xcf\x11\xe0": "an old .xls workbook, or one with a password. Save it as .xlsx without a password, or as CSV",
@@ -20,15 +21,20 @@ _OTHER_FORMATS = {
 }
 
 
+def needs_isolation(body: bytes) -> bool:
+    """Whether an upload may hold xlsx or Parquet, whose decoders a corrupt file could make exhaust the memory."""
+    return _ZIP in body or _PARQUET in body
+
+
 def read_file(content: bytes | memoryview, filename: str, options: FileOptions, limits: Limits) -> Table:
     budget, start = Budget(limits.max_expanded_bytes), bytes(content[:8])
-    if start.startswith(b"PK\x03\x04"):
+    if start.startswith(_ZIP):
         from fitwell_service.tables.written.workbook import read_workbook
 
         return read_workbook(content, options, budget)
     if options.sheet is not None:
         raise InvalidError("`file.sheet` is given, and the file is not an xlsx workbook.", "/file/sheet")
-    if start.startswith(b"PAR1\x15") or (start.startswith(b"PAR1") and content[-4:] == b"PAR1"):
+    if start.startswith(_PARQUET + b"\x15") or (start.startswith(_PARQUET) and content[-4:] == _PARQUET):
         from fitwell_service.tables.parquet import ParquetTable
 
         return ParquetTable(content, options, budget)

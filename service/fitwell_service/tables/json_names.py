@@ -5,8 +5,8 @@ from collections import Counter
 from typing import Any
 
 from fitwell_core.errors import InvalidError, LimitError, pointer_to
+from fitwell_core.wording import quoted
 from fitwell_service.tables.json_text import plain
-from fitwell_service.tables.table import quoted
 
 
 def members_of(value: Any, *path: str) -> dict[str, Any]:

@@ -17,8 +17,9 @@ import simdjson
 from fitwell_core import progress
 from fitwell_core.arrays import Floats
 from fitwell_core.errors import InvalidError, pointer_to
+from fitwell_core.wording import quoted
 from fitwell_service.tables.json_text import plain
-from fitwell_service.tables.table import INFINITE, Keys, Table, keys_of, keys_of_integers, quoted
+from fitwell_service.tables.table import INFINITE, Keys, Table, keys_of, keys_of_integers
 
 _WIDEST_EVEN_ROW = 32  # simdjson finds a name by a linear search
 _NESTED = {list, dict, simdjson.Array, simdjson.Object}

@@ -1,6 +1,7 @@
 """An upload, split into its request and its file."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import MultipartParser, parse_options_header
@@ -9,6 +10,11 @@ from fitwell_core.errors import InvalidError, UnreadableError
 
 _MAX_PARTS = 2
 _PARTS = "An upload has two parts: `request`, the JSON without `data`, and `data`, the file."
+
+
+class Upload(NamedTuple):
+    content: bytes | memoryview  # a view of the body, not a copy
+    filename: str
 
 
 @dataclass
@@ -24,8 +30,12 @@ class _Part:
         return self.pieces[0] if len(self.pieces) == 1 else b"".join(self.pieces)
 
 
-def split_multipart(body: bytes, content_type: str) -> tuple[bytes, bytes | memoryview, str]:
-    """The request's JSON, the file's content (a view of `body`, not a copy) and the file's name."""
+def is_multipart(content_type: str) -> bool:
+    return content_type.lower().startswith("multipart/form-data")
+
+
+def split_multipart(body: bytes, content_type: str) -> tuple[bytes, Upload]:
+    """The request's JSON, and the file."""
     try:
         parts = {part.disposition(b"name"): part for part in _parts(body, content_type)}
     except FormParserError:
@@ -33,7 +43,7 @@ def split_multipart(body: bytes, content_type: str) -> tuple[bytes, bytes | memo
     for name, pointer in (("request", ""), ("data", "/data")):
         if name not in parts:
             raise InvalidError(f"The part `{name}` is missing. {_PARTS}", pointer)
-    return bytes(parts["request"].content()), parts["data"].content(), parts["data"].disposition(b"filename")
+    return bytes(parts["request"].content()), Upload(parts["data"].content(), parts["data"].disposition(b"filename"))
 
 
 def _parts(body: bytes, content_type: str) -> list[_Part]:

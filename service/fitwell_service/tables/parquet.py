@@ -8,11 +8,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from fitwell_core.errors import InvalidError
+from fitwell_core.wording import quoted
 from fitwell_service.schemas.files import FileOptions
 from fitwell_service.tables.budget import Budget
 from fitwell_service.tables.columnar import ColumnarTable, is_text, refusing_damage
 from fitwell_service.tables.parquet_size import MeteredFile
-from fitwell_service.tables.table import quoted
 
 
 class ParquetTable(ColumnarTable):

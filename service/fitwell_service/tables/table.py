@@ -11,6 +11,7 @@ import numpy as np
 
 from fitwell_core.arrays import Floats, Integers
 from fitwell_core.errors import MAX_FAULTS, Fault, InvalidError, LimitError, pointer_to
+from fitwell_core.wording import listed, quoted
 
 MAX_COLUMNS = 16_384  # as many as a spreadsheet has
 INFINITE = "is infinite or too large; give a finite number, or leave the value out"
@@ -102,15 +103,6 @@ def keys_of_integers(values: Integers) -> Keys:
     labels, first, inverse = np.unique(values[starts], return_index=True, return_inverse=True)
     order = np.argsort(first)
     return np.repeat(np.argsort(order)[inverse], np.diff(starts, append=len(values))), labels[order].tolist()
-
-
-def quoted(name: str) -> str:
-    return repr(name if len(name) <= 60 else name[:59] + "…")
-
-
-def listed(names: Sequence[str]) -> str:
-    more = f" and {len(names) - 30:,} more" if len(names) > 30 else ""
-    return (", ".join(map(quoted, names[:30])) or "none") + more
 
 
 def _plain(name: str) -> str:

@@ -1,13 +1,19 @@
 """Admission, the time limit and child processes. A suspended child stands for a job of any length."""
 
 import http.client
+import io
 import json
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+import pyarrow.parquet
 import pytest
 
 from servers import serving, wait_until
+from table_files import workbook
 from traffic import LINE, begun, metric, problem, surface
 
 MIB = 2**20
@@ -67,6 +73,46 @@ def test_a_small_body_with_much_to_do_leaves_the_event_loop(tight):
         wait_until(lambda: metric(tight, "fitwell_jobs", lane="short") + metric(tight, "fitwell_jobs", lane="long"))
         child.resume()
         assert connection.getresponse().status == 200
+
+
+def line_as(kind):
+    table, sink = pa.table({"x": np.arange(5.0), "y": LINE["data"]["y"]}), io.BytesIO()
+    if kind == "xlsx":
+        return workbook(Sheet=[table.column_names, *zip(*table.to_pydict().values(), strict=True)])
+    if kind == "packed arrow":  # a few kilobytes that unpack to many megabytes
+        table = table.take(np.arange(500_000) % 5)
+    if kind == "csv":
+        pyarrow.csv.write_csv(table, sink)
+    elif kind == "parquet":
+        pyarrow.parquet.write_table(table, sink)
+    else:
+        with pa.ipc.new_stream(sink, table.schema, options=pa.ipc.IpcWriteOptions(compression="zstd")) as writer:
+            writer.write_table(table)
+    return sink.getvalue()
+
+
+def upload(server, content):
+    return server.client.post(
+        "/v1/fit", data={"request": json.dumps({"model": LINE["model"]})}, files={"data": content}
+    )
+
+
+@pytest.mark.parametrize("kind", ["csv", "arrow"])
+def test_a_small_upload_needs_no_child(tight, kind):
+    upload(tight, line_as(kind))  # the first of its kind may be slow
+    child = suspend_the_only_child(tight)
+    assert upload(tight, line_as(kind)).status_code == 200
+    child.resume()
+
+
+@pytest.mark.parametrize("kind", ["xlsx", "parquet", "packed arrow"])
+def test_a_small_upload_that_could_hold_up_or_crash_a_worker_goes_to_a_child(tight, kind):
+    child = suspend_the_only_child(tight)
+    with ThreadPoolExecutor(1) as pool:
+        reply = pool.submit(upload, tight, line_as(kind))
+        wait_until(lambda: metric(tight, "fitwell_jobs", lane="short") + metric(tight, "fitwell_jobs", lane="long"))
+        child.resume()
+        assert reply.result().json()["coefficients"][1]["value"] == pytest.approx(1.99)
 
 
 def test_too_many_bytes_are_refused_unread(tight):

@@ -103,7 +103,7 @@ def test_without_dask_the_remedy_is_named(data, monkeypatch):
     monkeypatch.delitem(sys.modules, "fitwell_service.folders.cluster", raising=False)
     monkeypatch.setitem(sys.modules, "distributed", None)
     error = refusal(write_parts(data, sensors(2, 9)), *DECAY, "--scheduler", f"tcp://127.0.0.1:{free_port()}")
-    assert 'pip install ".[dask]"' in error
+    assert 'pip install -e ".[dask]"' in error
 
 
 def test_the_documented_tls_recipe(data, tmp_path):

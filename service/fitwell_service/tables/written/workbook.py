@@ -12,9 +12,10 @@ from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from fitwell_core.arrays import Floats, Integers
 from fitwell_core.errors import FitwellError, InvalidError, UnreadableError
+from fitwell_core.wording import listed, quoted
 from fitwell_service.schemas.files import FileOptions
 from fitwell_service.tables.budget import Budget
-from fitwell_service.tables.table import Table, ambiguity, listed, quoted
+from fitwell_service.tables.table import Table, ambiguity
 from fitwell_service.tables.written.column import Column, NumberColumn, spread
 from fitwell_service.tables.written.grid import Grid, admit_width
 from fitwell_service.tables.written.grid_table import GridTable
