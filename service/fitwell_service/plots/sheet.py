@@ -10,13 +10,13 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+import png
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.transforms import Bbox
 from numpy.typing import ArrayLike
 
-from fitwell_service.plots import png
 from fitwell_service.plots.look import FRAME, MUTED, RULE
 from fitwell_service.plots.panel import Panel
 from fitwell_service.plots.scales import Scale, Span
@@ -25,6 +25,8 @@ PIXELS_AN_INCH = 72  # so that a pixel is a point, which is matplotlib's unit an
 EDGE, LINE, LETTER, DIGIT = 16, 18, 6.6, 7  # pixels: around the sheet, between lines, and along them
 PNG_DPI = 2 * PIXELS_AN_INCH
 
+_PIXELS_A_METRE = round(PNG_DPI / 0.0254)
+_PNG_DENSITY = {"x_pixels_per_unit": _PIXELS_A_METRE, "y_pixels_per_unit": _PIXELS_A_METRE, "unit_is_meter": True}
 _GRID: dict[str, Any] = {"color": RULE, "linewidth": 0.8, "zorder": -1}
 
 
@@ -113,7 +115,11 @@ class Sheet:
         self.figure.set_dpi(PNG_DPI)
         canvas: Any = FigureCanvasAgg(self.figure)
         canvas.draw()
-        return png.encode(canvas.buffer_rgba(), PNG_DPI)
+        pixels, content = np.asarray(canvas.buffer_rgba()), io.BytesIO()
+        # matplotlib's own writer tries several filters on every row, which on flat colours only takes time.
+        writer = png.Writer(*pixels.shape[1::-1], greyscale=False, alpha=True, compression=1, **_PNG_DENSITY)
+        writer.write_packed(content, map(memoryview, pixels.reshape(len(pixels), -1)))
+        return content.getvalue()
 
     def _box(self, left: float, bottom: float, right: float, top: float) -> Bbox:
         return Bbox(np.divide([[left, bottom], [right, top]], [self.width, self.height]))

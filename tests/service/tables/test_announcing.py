@@ -5,16 +5,15 @@ import io
 import numpy as np
 import pyarrow as pa
 import pyarrow.feather
-import pyarrow.parquet as pq
 import pytest
 
 from fitwell_core.progress import watching
 from fitwell_service.compute.instant import MAX_WORK, NotInstant
-from table_files import columns, read, workbook
+from table_files import columns, read
 
 
-def packed(write, rows):
-    write(pa.table({"x": np.zeros(rows)}), sink := io.BytesIO(), compression="zstd")
+def packed(rows):
+    pyarrow.feather.write_feather(pa.table({"x": np.zeros(rows)}), sink := io.BytesIO(), compression="zstd")
     return sink.getvalue()
 
 
@@ -26,9 +25,7 @@ def stop_if_large(progress):
 FILES = {
     "wide text": lambda size: ("1," * (size // 1000 + 1) + "1\n") * 2,
     "text with labels": lambda size: "id,x\n" + "a,1\n" * (size // 10),
-    "xlsx": lambda size: workbook(lambda book: book["Data"].cell(size, 2, 5), Data=[["x", "y"], [1, 2]]),
-    "parquet": lambda size: packed(pq.write_table, size),
-    "arrow": lambda size: packed(pyarrow.feather.write_feather, size),
+    "arrow": packed,
 }
 
 

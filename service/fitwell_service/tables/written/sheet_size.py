@@ -3,12 +3,10 @@
 The reader's XML parser is lenient, so whatever could be taken for a cell's place counts as one.
 """
 
-import math
 import re
 
 import numpy as np
 
-from fitwell_core import progress
 from fitwell_core.arrays import Flags, Floats, Integers
 from fitwell_service.tables.counting import count
 
@@ -24,8 +22,7 @@ def area(xml: bytes) -> float:
     rows, columns = _places(xml)
     if not _has_unplaced_cells(xml):
         return float(rows[columns > 0].max(initial=0) * columns.max(initial=0))
-    progress.report("reading", work=math.inf)  # what follows holds for any real sheet, but is no proof
-    # Such a cell follows the one before it.
+    # Such a cell follows the one before it. This holds for any real sheet, but is no proof.
     lengths = [len(re.findall(_UNPLACED_CELL, row)) for row in re.split(rb"</%brow\s*>" % PREFIX, xml)]
     return float((rows.max(initial=0) + len(lengths)) * (columns.max(initial=0) + max(lengths)))
 

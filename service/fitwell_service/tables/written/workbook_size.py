@@ -8,7 +8,6 @@ import io
 import re
 import zipfile
 
-from fitwell_core import progress
 from fitwell_core.errors import UnreadableError
 from fitwell_service.tables.budget import Budget
 from fitwell_service.tables.counting import count
@@ -16,7 +15,6 @@ from fitwell_service.tables.written.sheet_size import ATTRIBUTES, PREFIX, area, 
 
 CELL_BYTES = 48
 _MAX_PARTS = 10_000
-_WORK_PER_BYTE = 200  # of the archive or of its XML, at worst
 _UNUSED = ("docprops/", "xl/theme/", "xl/calcchain", "content.xml")  # the last would be tried as OpenDocument
 _SHARED_STRING = rb"<%bsi[\s/>]" % PREFIX
 _SHARED_CELL = rb"""t\s*=\s*["']s["'](?:%b>\s*<%bv>(\d{1,9})</%bv>\s*</)?""" % (ATTRIBUTES, PREFIX, PREFIX)
@@ -45,7 +43,6 @@ def unpack_within(content: bytes | memoryview, budget: Budget) -> tuple[io.Bytes
 
 
 def _parts(content: bytes | memoryview, budget: Budget) -> dict[str, bytes]:
-    progress.report("reading", work=_WORK_PER_BYTE * len(content))
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
         members = [
             part
@@ -56,8 +53,7 @@ def _parts(content: bytes | memoryview, budget: Budget) -> dict[str, bytes]:
             raise UnreadableError("The file is a zip archive, not an xlsx workbook. Save it as xlsx or CSV.", "/data")
         if any(part.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for part in members):
             raise zipfile.BadZipFile  # zipfile does not bound what the other methods unpack
-        budget.spend(size := sum(part.file_size for part in members))
-        progress.report("reading", work=_WORK_PER_BYTE * (size + 1000 * len(members)))
+        budget.spend(sum(part.file_size for part in members))
         return {part.filename: archive.open(part).read(part.file_size) for part in members}
 
 
@@ -67,7 +63,6 @@ def _copied_text(xml: bytes, lengths: list[int]) -> int:
         return 0
     view, longest = memoryview(xml), max(lengths)
     uses = count(lambda quote, code: (quote - ord('"') <= 5) & (code == ord("s")), view[:-1], view[1:])  # from " to '
-    progress.report("reading", work=uses * sum(lengths))
     if uses * longest <= len(xml):
         return uses * longest
     indexes = re.findall(_SHARED_CELL, xml)
