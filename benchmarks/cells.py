@@ -16,7 +16,7 @@ class Cell(NamedTuple):
     make: Callable  # (generator, rows) -> request
     peers: tuple[str, ...]
     route: str = "fit"
-    via: str = "columns"  # or rows, saved, command, or a file's extension
+    via: str = "columns"  # or rows, dates, saved, command, or a file's extension
     sizes: tuple[int, ...] = SIZES
 
 
@@ -42,6 +42,13 @@ def weighted(rng, rows):
 def spiked(rng, rows):
     request = wave(rng, rows, loss="huber")
     request["data"]["y"][::25] += 5
+    return request
+
+
+def dated(rng, rows):
+    request = wave(rng, rows)
+    moments = np.datetime64("2024-01-01") + (request["data"]["x"] * 1e7).astype("timedelta64[s]")
+    request["data"]["x"] = np.datetime_as_string(moments, timezone="UTC").tolist()
     return request
 
 
@@ -118,6 +125,7 @@ CELLS = {
     "Plot, PNG": Cell(wave, ("matplotlib",), "plot?format=png"),
     "Save a fit": Cell(wave, LINEAR, "fits/benchmark", "saved"),
     "JSON rows": Cell(wave, LINEAR, via="rows"),
+    "JSON dates": Cell(dated, LINEAR, via="dates"),
     "CSV upload": Cell(wave, LINEAR, via="csv"),
     "xlsx upload": Cell(wave, LINEAR, via="xlsx", sizes=(100, 10_000, 100_000)),
     "Parquet upload": Cell(wave, LINEAR, via="parquet"),

@@ -33,6 +33,11 @@ class Rows(BaseModel):
     data: list[dict[str, float]]
 
 
+class Dated(BaseModel):
+    model_config = ConfigDict(extra="allow")
+    data: dict[str, list[Any]]
+
+
 def encode(answer: Any) -> bytes:
     return orjson.dumps(answer, np.ascontiguousarray, orjson.OPT_SERIALIZE_NUMPY)
 
@@ -55,6 +60,12 @@ def columns(peer: str, request: Columns) -> Response:
 @app.post("/rows/{peer}")
 def rows(peer: str, request: Rows) -> Response:
     return run(peer, {name: [row[name] for row in request.data] for name in request.data[0]}, request.model_extra)
+
+
+@app.post("/dates/{peer}")
+def dates(peer: str, request: Dated) -> Response:
+    moments = pd.to_datetime(request.data["x"], format="ISO8601")
+    return run(peer, request.data | {"x": (moments - moments.min()) / pd.Timedelta(days=1)}, request.model_extra)
 
 
 @app.post("/file/{peer}")

@@ -225,7 +225,7 @@ def test_a_png_has_its_marks_where_the_svg_has(api, draw):
     request = {"data": {"x": x, "y": y}, "model": polynomial(1)}
     picture, content = draw("width=1001", **request), api.send("plot?format=png&width=1001", **request).content
     Image.open(io.BytesIO(content)).verify()
-    pixels = np.array(Image.open(io.BytesIO(content)))
+    pixels = np.array(Image.open(io.BytesIO(content)).convert("RGB"))
     rows, columns = np.nonzero((np.abs(pixels - [183, 190, 202]) <= 1).all(2))  # a lone row's grey
     across, up = picture.values("x", (columns + 0.5) / 2), picture.values("y", (rows + 0.5) / 2)
     is_wild = (up > 12) & (up < 41) & (across > 0)

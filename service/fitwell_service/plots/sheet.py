@@ -118,7 +118,7 @@ class Sheet:
         pixels, content = np.asarray(canvas.buffer_rgba()), io.BytesIO()
         # matplotlib's own writer tries several filters on every row, which on flat colours only takes time.
         writer = png.Writer(*pixels.shape[1::-1], greyscale=False, alpha=True, compression=1, **_PNG_DENSITY)
-        writer.write_packed(content, map(memoryview, pixels.reshape(len(pixels), -1)))
+        writer.write_packed(content, (row.data for row in pixels.reshape(len(pixels), -1)))
         return content.getvalue()
 
     def _box(self, left: float, bottom: float, right: float, top: float) -> Bbox:

@@ -77,6 +77,10 @@ class JsonTable(Table):
         ]
 
     def _dates(self, name: str, cells: list[Any]) -> Floats:
+        from fitwell_service.tables.iso_dates import read_iso_dates  # pyarrow loads slowly
+
+        if (dates := read_iso_dates(cells)) is not None:
+            return dates
         try:
             return np.fromiter(map(_microseconds, cells), np.int64, len(cells)).view("datetime64[us]")
         except ValueError:

@@ -1,5 +1,5 @@
 import json
-from datetime import datetime
+from datetime import datetime, timedelta
 
 import numpy as np
 import pytest
@@ -46,8 +46,18 @@ def test_unused_columns_may_hold_anything(table_of):
     assert table_of('{"x": [1], "a": [[true]], "b": 5}').numbers("x").tolist() == [1]
 
 
-def test_dates(table_of):
-    table = table_of('{"t": [null, "2024-02-01", "2024-02-01T06:00+05:30"], "u": ["2024-02-01", "2024-02-30"]}')
+@pytest.mark.parametrize("zone", ["", "Z", "+05:30", "-0800"])
+@pytest.mark.parametrize("clock", ["T06", " 06:07", "T06:07:08", "T23:59:59.25", "T06:07:08.123456789"])
+def test_a_column_of_like_dates_is_read_as_python_reads_each(table_of, clock, zone):
+    cells = [day + clock + zone for day in ("1066-10-14", "2024-02-29", "2999-12-31")]
+    moments = [datetime.fromisoformat(cell) for cell in cells]
+    expected = [(moment - (moment.utcoffset() or timedelta())).replace(tzinfo=None) for moment in moments]
+    assert table_of(json.dumps({"t": [*cells, None]})).numbers("t").tolist() == [*expected, None]
+
+
+@pytest.mark.parametrize("wrong", ["2024-02-30", "0000-01-01", 5])
+def test_dates(table_of, wrong):
+    table = table_of(json.dumps({"t": [None, "2024-02-01", "2024-02-01T06:00+05:30"], "u": ["2024-02-01", wrong]}))
     assert table.numbers("t").tolist() == [None, datetime(2024, 2, 1), datetime(2024, 2, 1, 0, 30)]
     with pytest.raises(InvalidError, match="row 1"):
         table.numbers("u")

@@ -1,21 +1,19 @@
 """Dates as people write them. Day and month are told apart by the whole column, never guessed cell by cell."""
 
 import re
-from contextlib import suppress
 from datetime import date
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from fitwell_core.arrays import Flags, Floats
+from fitwell_service.tables.iso_dates import read_iso_dates
 from fitwell_service.tables.written import strings
 from fitwell_service.tables.written.spelling import DATE, MONTHS
 from fitwell_service.tables.written.strings import Strings
 
 _ORDERS = ("dmy", "mdy", "ymd")
-_NOT_A_TIME = np.datetime64("NaT", "us")
 
 
 class Dates(NamedTuple):
@@ -25,7 +23,7 @@ class Dates(NamedTuple):
 
 
 def read_dates(text: Strings, present: Flags, order: str | None) -> Dates:
-    iso = _iso_dates(text, present)
+    iso = read_iso_dates(pc.if_else(present, text, None))
     if iso is not None:
         return Dates(iso, None, np.zeros(len(text), bool))
     _, part = strings.parts(pc.ascii_lower(strings.plain(text)), DATE)
@@ -44,17 +42,6 @@ def read_dates(text: Strings, present: Flags, order: str | None) -> Dates:
         doubtful |= (readings[rival] != readings[best]) & ~np.isnat(readings[best])
     chosen = best if any(re.match(r"\d\d?\D\d", spelling) for spelling in spellings) else None
     return Dates(readings[best][codes] + _time_of_day(part), chosen, doubtful[codes])
-
-
-def _iso_dates(text: Strings, present: Flags) -> Floats | None:
-    cells = text.filter(present)
-    for zone in (None, "UTC"):
-        with suppress(pa.ArrowInvalid):
-            cells[:100].cast(pa.timestamp("us", zone))  # a failing cast is slow, so try a few cells first
-            dates = np.full(len(text), _NOT_A_TIME)
-            dates[present] = strings.to_numpy(cells.cast(pa.timestamp("us", zone)))
-            return dates
-    return None
 
 
 def _calendar_day(spelling: str, order: str) -> date | None:
