@@ -11,7 +11,6 @@ import http.client
 import io
 import json
 import os
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -104,22 +103,28 @@ class Race:
 
     def run(self, cell, rows, seconds):
         """The ratio, fitwell's time, and the fastest peer."""
-        rng, rounds, entrants = np.random.default_rng(), [], range(len(cell.peers) + 1)
+        rng, peers = np.random.default_rng(), list(range(1, len(cell.peers) + 1))
         for prepare in self.calls(cell, cell.make(rng, min(rows, 10_000))):
             prepare()()
-        deadline = time.monotonic() + seconds
-        while len(rounds) < 3 or (len(rounds) < 300 and time.monotonic() < deadline):
-            calls, times, replies = self.calls(cell, cell.make(rng, rows)), {}, {}
+        if len(peers) > 1:
+            # The peers share a process, so in one race with fitwell each would warm the caches for the other.
+            peers = [peers[np.median(self.rounds(cell, rows, peers, seconds / 4), axis=0).argmin()]]
+        ours, theirs = self.rounds(cell, rows, [0, *peers], seconds).T
+        return np.median(theirs / ours), np.median(ours), cell.peers[peers[0] - 1]
+
+    def rounds(self, cell, rows, entrants, seconds):
+        """The times, (rounds, entrants). The entrants take turns to go first."""
+        rng, rounds, deadline = np.random.default_rng(), [], time.monotonic() + seconds
+        while len(rounds) < 4 or (len(rounds) < 300 and time.monotonic() < deadline) or len(rounds) % 2:
+            calls, times, replies = self.calls(cell, cell.make(rng, rows)), {}, []
             for entrant in entrants[:: 1 if len(rounds) % 2 else -1]:
                 call, began = calls[entrant](), time.perf_counter()
-                replies[entrant] = call()
+                replies.append(call())
                 times[entrant] = time.perf_counter() - began
             if not rounds:
-                check_agreement(replies[0], replies[1], 0.1 if "IRLS" in cell.peers[0] else 1e-4)
-            rounds.append(times)
-        fastest = min(entrants[1:], key=lambda entrant: statistics.median(times[entrant] for times in rounds))
-        ratio = statistics.median(times[fastest] / times[0] for times in rounds)
-        return ratio, statistics.median(times[0] for times in rounds), cell.peers[fastest - 1]
+                check_agreement(*replies, 0.1 if "IRLS" in cell.peers[0] else 1e-4)
+            rounds.append([times[entrant] for entrant in entrants])
+        return np.array(rounds)
 
 
 def check_agreement(ours, theirs, tolerance):
@@ -155,7 +160,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("words", nargs="*", help="time only the features whose names hold one of these")
     parser.add_argument("--rows", type=int, nargs="*", default=SIZES, choices=SIZES, help="time only these columns")
-    parser.add_argument("--seconds", type=float, default=2, help="for each cell, past its first three rounds")
+    parser.add_argument("--seconds", type=float, default=2, help="for each cell, past its first four rounds")
     options = parser.parse_args()
     print("| Feature | Fastest peer | " + " | ".join(f"{rows:,} rows" for rows in options.rows) + " |")
     print("| --- " * (2 + len(options.rows)) + "|")

@@ -38,9 +38,8 @@ def weights(block: Block, model: Model, theta: Floats, scale: Floats, loss: str)
 
 def weighted(rows: Rows, model: Model, theta: Floats, scale: Floats, loss: str) -> Rows:
     def change_for(members: Integers) -> Callable[[Block], Block]:
-        if len(members) == len(theta):
-            return partial(_with_weights, model, theta, scale, loss)
-        return partial(_with_weights, model.take(members), theta[members], scale[members], loss)
+        part = model if len(members) == len(theta) else model.take(members)
+        return partial(_with_weights, part, theta.take(members, 0), scale[members], loss)
 
     return MappedRows(rows, change_for, np.arange(len(theta)))
 

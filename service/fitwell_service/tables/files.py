@@ -13,6 +13,7 @@ from fitwell_service.tables.table import Table
 
 _WORK_PER_BYTE = 2_000  # of a text whose every line passes through Python
 _ZIP, _PARQUET = b"PK\x03\x04", b"PAR1"
+_RISKY_PART = re.compile(rb"\r\n\r\n(?:%b|%b)" % (_ZIP, _PARQUET))  # a blank line ends a part's headers
 _JSON = re.compile(rb'\s*(\{\s*["}]|\[\s*[\[\]{])')
 _OTHER_FORMATS = {
     b"\xd0\xcf\x11\xe0": "an old .xls workbook, or one with a password. Save it as .xlsx without a password, or as CSV",
@@ -22,8 +23,8 @@ _OTHER_FORMATS = {
 
 
 def needs_isolation(body: bytes) -> bool:
-    """Whether an upload may hold xlsx or Parquet, whose decoders a corrupt file could make exhaust the memory."""
-    return _ZIP in body or _PARQUET in body
+    """Whether a multipart body may hold xlsx or Parquet, whose decoders may crash on a corrupt file."""
+    return _RISKY_PART.search(body) is not None
 
 
 def read_file(content: bytes | memoryview, filename: str, options: FileOptions, limits: Limits) -> Table:
