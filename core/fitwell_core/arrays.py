@@ -47,16 +47,6 @@ def where(flags: Flags, if_so: Any, if_not: Any) -> Floats:
     return np.where(flags, if_so, if_not) if flags.ndim else np.float64(if_so if flags else if_not)  # type: ignore[return-value]
 
 
-def larger(first: Any, second: Any) -> Floats:
-    """Where `first` is NaN, `second`."""
-    return np.fmax(first, second) if first.ndim else np.float64(first if first > second else second)  # type: ignore[return-value]
-
-
-def smaller(first: Any, second: Any) -> Floats:
-    """Where `first` is NaN, `second`."""
-    return np.fmin(first, second) if first.ndim else np.float64(first if first < second else second)  # type: ignore[return-value]
-
-
 def if_positive(values: Floats) -> Floats:
     """NaN in place of what is not above zero."""
     return where(values > 0, values, np.nan)

@@ -27,10 +27,10 @@ def batches(block: Block, group_of_row: Integers, groups: int) -> Iterator[tuple
     while start < groups:
         progress.report("groups", start, groups)
         shortest = int(lengths[start])
-        alike = int(np.searchsorted(lengths, shortest * RAGGEDNESS, "right"))
-        most = lengths[start : start + max(BATCH_ROWS // shortest, 1)]
-        padding = most * np.arange(1, len(most) + 1) - most.cumsum()
-        members = by_length[start : start + max(min(alike - start, len(most)), (padding <= FREE_PADDING).sum())]
+        longest = lengths[start : start + max(BATCH_ROWS // shortest, 1)]  # for each place where the batch could end
+        padding = longest * np.arange(1, len(longest) + 1) - longest.cumsum()
+        size = np.count_nonzero((longest <= shortest * RAGGEDNESS) | (padding <= FREE_PADDING))
+        members = by_length[start : start + size]
         yield members, _packed(block, order, firsts[members], counts[members])
         start += len(members)
 

@@ -12,20 +12,7 @@ from typing import NamedTuple, Protocol, Self
 import numpy as np
 
 from fitwell_core import linalg, progress
-from fitwell_core.arrays import (
-    EPSILON,
-    Flags,
-    Floats,
-    Integers,
-    all_of,
-    any_of,
-    as_array,
-    as_column,
-    larger,
-    per_member,
-    smaller,
-    where,
-)
+from fitwell_core.arrays import EPSILON, Flags, Floats, Integers, all_of, any_of, as_array, as_column, per_member, where
 from fitwell_core.marquardt.batches import pick, put
 from fitwell_core.marquardt.steps import Bounds, bounded_step, dependent_columns, full_step
 
@@ -178,14 +165,14 @@ def _judge(point: _Point, trial: _Point, pace: _Pace, effort: Effort) -> tuple[_
     idle = where(is_useful, 0.0, pace.idle + 1 - is_hopeful)
 
     # Nielsen's rule: the nearer the drop came to what was promised, the less damping.
-    haste = where(accepted, smaller(pace.haste, 1.0) * 0.6, larger(pace.haste, 1.0) * 1.7)
+    haste = where(accepted, np.fmin(pace.haste, 1.0) * 0.6, np.fmax(pace.haste, 1.0) * 1.7)
     excess = 2 * agreement - 1
-    eased = larger(smaller(1 - excess * excess * excess, 2.0), larger(haste * haste, 1e-3)) ** 0.5
+    eased = np.fmax(np.fmin(1 - excess * excess * excess, 2.0), np.fmax(haste * haste, 1e-3)) ** 0.5
     damping = pace.damping * where(is_brisk, 0.1, where(accepted, eased, haste))
     if not all_of(accepted):
         # Below |z| / |Dδ|, damping would hardly shorten the step.
-        telling = smaller(0.5 * point.slope / _distance(pace, step), 1.0)
-        damping = where(accepted | (pace.damping > 0.1 * telling), damping, larger(damping, telling))
+        telling = np.fmin(0.5 * point.slope / _distance(pace, step), 1.0)
+        damping = where(accepted | (pace.damping > 0.1 * telling), damping, np.fmax(damping, telling))
         trial = put(trial, refused := (~accepted).nonzero()[0], pick(point, refused)) if any_of(accepted) else point
     haste = where(is_brisk, pace.haste, haste)
     return trial, _Pace(np.maximum(pace.scale, trial.norms), damping, haste, idle, where(accepted, rate, 1.0))
@@ -197,7 +184,7 @@ def _distance(pace: _Pace, step: Floats) -> Floats:
 
 
 def _ending(point: _Point, pace: _Pace, effort: Effort, steps: int, moved: Floats, is_last: Flags) -> Descent:
-    sse, cosine = point.length**2, larger((point.slope - point.noise) / point.length, 0.0)
+    sse, cosine = point.length**2, np.fmax((point.slope - point.noise) / point.length, 0.0)
     theta, cosine = np.where(as_column(is_last), moved, point.theta), where(is_last, cosine * pace.rate, cosine)
     stop, reach, is_finite = np.zeros(len(theta), int), np.zeros(len(theta)), sse + point.noise < np.inf
     if not all_of((cosine <= effort.tolerance) & is_finite):

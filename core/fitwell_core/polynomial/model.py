@@ -23,6 +23,7 @@ CENTRED_ERROR = 1e-11  # and in powers of t, which only a degree past about 15 e
 
 class Polynomial:
     is_linear = True
+    _last: tuple[Sequence[Floats] | None, Floats] = None, np.empty(0)  # the inputs seen last, and their basis
 
     def __init__(self, terms: Terms, low: Floats, high: Floats) -> None:
         """`low` and `high`, (B, k), are the ranges of the inputs."""
@@ -34,12 +35,9 @@ class Polynomial:
             self.reach = self.reach + (self.reach == 0)
             self.half_width = np.where(self.half_width > 0, self.half_width, self.reach)
         self._plan = _plan(terms)
-        self._last: tuple[Sequence[Floats] | None, Floats] = (
-            None,
-            low,
-        )  # the inputs that were seen last, and their basis
 
     def __reduce__(self) -> tuple[Any, ...]:
+        """Without what it has worked out, which may be megabytes."""
         return Polynomial, (self.terms, self.low, self.high)
 
     def take(self, members: Integers) -> Self:
