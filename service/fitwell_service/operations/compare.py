@@ -30,11 +30,11 @@ def compare(request: CompareRequest, table: Table, context: Context) -> Answer:
     request = request if request.models else _with_default_models(request, table, context)
     models, plans = request.models or [], _plans(request, table, context)
     columns = read_columns(table, dict.fromkeys(name for plan in plans for name in plan.columns))
-    by_inputs = {plan.inputs: plan for plan in plans}  # the models share the other roles
-    datasets = {inputs: load(table, plan, columns) for inputs, plan in by_inputs.items()}
     ranking, failed = [], []
     for place, (model, plan) in enumerate(zip(models, plans, strict=True)):
-        dataset, spec = datasets[plan.inputs], model.model_dump(exclude_unset=True)
+        if place == 0 or plan.inputs != plans[place - 1].inputs:  # the models share the other roles
+            dataset = load(table, plan, columns)
+        spec = model.model_dump(exclude_unset=True)
         try:
             with _about_model(place):
                 ranking.append({"model": spec, **_ranked(plan.for_rows(int(dataset.rows.counts[0]), context), dataset)})

@@ -1,6 +1,7 @@
 """Routes that store nothing."""
 
 from collections.abc import Callable, Coroutine
+from inspect import signature
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Query, Request, Response
@@ -15,10 +16,11 @@ from fitwell_service.schemas import answers, requests
 
 
 class _LeanRoute(APIRoute):
-    """A route with no query is called as it is: working out its arguments would take a twentieth of a small fit."""
+    """A route that needs only the request is called as it is: FastAPI would take a twentieth of a small fit."""
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        return super().get_route_handler() if self.dependant.query_params else self.endpoint
+        needs_only_request = list(signature(self.endpoint).parameters) == ["request"] and not self.dependencies
+        return self.endpoint if needs_only_request else super().get_route_handler()
 
 
 router = APIRouter(prefix="/v1", responses=errors(401, 403), route_class=_LeanRoute)
